@@ -1,1 +1,3 @@
+mod digest;
+
 fn main() {}
