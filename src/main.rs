@@ -1,3 +1,4 @@
 mod digest;
+mod yaml;
 
 fn main() {}
