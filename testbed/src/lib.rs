@@ -1,1 +1,30 @@
-//! A real control plane on loopback.
+//! A real Kubernetes control plane on loopback, and the servers around it, for Landfall's tests and demo.
+//!
+//! Every call blocks, and panics with the cause when it cannot do its job. Whatever is started here ends when its
+//! value is dropped or when this process ends, however that happens. No ambient kubeconfig is read.
+
+mod api;
+mod chart;
+mod chart_server;
+mod control_plane;
+mod credentials;
+mod kubelet;
+mod operator;
+mod process;
+mod program;
+mod proxy;
+mod runtime;
+mod server;
+pub mod tools;
+mod wait;
+
+pub use api::Api;
+pub use chart::Chart;
+pub use chart_server::{ChartRequest, ChartServer};
+pub use control_plane::{ControlPlane, OPERATOR_USER};
+pub use kubelet::{Kubelet, StartedPod};
+pub use operator::Operator;
+pub use process::Scratch;
+pub use program::{Output, Program};
+pub use proxy::{Action, Fault, FaultProxy, Request};
+pub use wait::{wait_for, wait_until};

@@ -1,0 +1,99 @@
+#!/usr/bin/env bash
+# Installs pinned programs as .tools/bin/NAME: from conda-forge where micromamba is present,
+# else from their makers' releases, checked against the checksums that the makers publish.
+#
+# Usage: install-tools.sh [NAME...]    Without a name, the programs that the testbed runs.
+set -euo pipefail
+
+tools=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)/.tools
+kubernetes=https://dl.k8s.io/release/v@VERSION@/bin/linux/@ARCH@
+etcd=https://github.com/etcd-io/etcd/releases/download/v@VERSION@
+helm=https://get.helm.sh/helm-v@VERSION@-linux-@ARCH@.tar.gz
+
+# "program" is the file's name in the package or archive. "-": the makers publish no checksums.
+# name                  version program                 conda package     release                                       checksums
+table="
+etcd                    3.4.16  etcd                    etcd              $etcd/etcd-v@VERSION@-linux-@ARCH@.tar.gz     $etcd/SHA256SUMS
+kube-apiserver          1.34.3  kube-apiserver          kubernetes-server $kubernetes/kube-apiserver                    $kubernetes/kube-apiserver.sha256
+kube-controller-manager 1.34.3  kube-controller-manager kubernetes-server $kubernetes/kube-controller-manager           $kubernetes/kube-controller-manager.sha256
+kubectl                 1.34.3  kubectl                 kubernetes-client $kubernetes/kubectl                           $kubernetes/kubectl.sha256
+helm                    4.2.0   helm                    kubernetes-helm   $helm                                         $helm.sha256sum
+helm3                   3.19.0  helm                    kubernetes-helm   $helm                                         $helm.sha256sum
+shellcheck              0.11.0  shellcheck              shellcheck        -                                             -
+"
+
+fail() {
+  echo "install-tools: $*" >&2
+  exit 1
+}
+
+# download URL_TEMPLATE VERSION FOLDER: prints the path of the file.
+download() {
+  local arch url
+  case $(uname -sm) in
+    "Linux x86_64") arch=amd64 ;;
+    "Linux aarch64") arch=arm64 ;;
+    *) fail "the makers' releases are for Linux on x86_64 or aarch64, not $(uname -sm); install micromamba" ;;
+  esac
+  url=${1//@VERSION@/$2}
+  url=${url//@ARCH@/$arch}
+  curl --fail --silent --show-error --location --retry 3 --proto '=https' --output "$3/${url##*/}" "$url" ||
+    fail "cannot download $url"
+  echo "$3/${url##*/}"
+}
+
+# from_release PREFIX VERSION PROGRAM RELEASE CHECKSUMS: leaves PREFIX/bin/PROGRAM.
+from_release() {
+  local prefix=$1 version=$2 program=$3 work=$1/download file sums expected actual
+  [[ $4 != - ]] || fail "$program has no release with checksums; install micromamba, or $program from your system's packages"
+  mkdir -p "$work/unpacked" "$prefix/bin"
+  file=$(download "$4" "$version" "$work")
+  sums=$(download "$5" "$version" "$work")
+  # A line is a bare digest, or a digest and a file name.
+  expected=$(awk -v name="${file##*/}" 'NF == 1 || $2 == name || $2 == "*" name { print $1; exit }' "$sums")
+  actual=$(sha256sum <"$file")
+  [[ ${actual%% *} == "$expected" ]] ||
+    fail "${file##*/} has the SHA-256 ${actual%% *}, but its makers publish ${expected:-none}"
+  if [[ $file == *.tar.gz ]]; then
+    tar -xzf "$file" -C "$work/unpacked"
+    file=$(find "$work/unpacked" -type f -name "$program" -print -quit)
+  fi
+  install -m 755 "$file" "$prefix/bin/$program"
+  rm -rf "$work"
+}
+
+# The link is made last, into a folder of this run's own, so nobody ever sees half a program.
+install_tool() {
+  local row name version program package release checksums
+  row=$(awk -v name="$1" '$1 == name' <<<"$table")
+  [[ -n $row ]] || fail "no program is pinned under the name $1"
+  read -r name version program package release checksums <<<"$row"
+  if [[ -x $tools/bin/$name && $(readlink "$tools/bin/$name") == "../$name-$version".* ]]; then
+    return
+  fi
+
+  echo "Installing $name $version into $tools" >&2
+  unfinished=$(mktemp -d "$tools/$name-$version.XXXXXX")
+  if command -v micromamba >/dev/null; then
+    micromamba create --yes --quiet --prefix "$unfinished/prefix" --override-channels --channel conda-forge \
+      "$package=$version" >&2
+  else
+    from_release "$unfinished/prefix" "$version" "$program" "$release" "$checksums"
+  fi
+  [[ -x $unfinished/prefix/bin/$program ]] || fail "$package $version holds no program named $program"
+  ln -sf "../${unfinished##*/}/prefix/bin/$program" "$tools/bin/$name"
+  unfinished=
+}
+
+unfinished=
+trap '[[ -z $unfinished ]] || rm -rf "$unfinished"' EXIT
+mkdir -p "$tools/bin"
+# The lock spares a second caller the same downloads.
+if command -v flock >/dev/null; then
+  exec 9>"$tools/lock"
+  flock 9
+fi
+(($#)) || set -- etcd kube-apiserver kube-controller-manager kubectl helm helm3
+for wanted in "$@"; do
+  install_tool "$wanted"
+done

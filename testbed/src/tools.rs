@@ -1,0 +1,24 @@
+//! The pinned programs, installed into `.tools/` on first use.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+
+static INSTALLED: LazyLock<PathBuf> = LazyLock::new(|| {
+    let script = repository().join("testbed/install-tools.sh");
+    let status = Command::new(&script).status().unwrap_or_else(|error| panic!("run {}: {error}", script.display()));
+    assert!(status.success(), "{} failed ({status}); its output names the cause", script.display());
+    repository().join(".tools/bin")
+});
+
+/// The root of Landfall's source tree.
+pub fn repository() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("the testbed is a folder of the repository")
+}
+
+/// The path of `etcd`, `kube-apiserver`, `kube-controller-manager`, `kubectl`, `helm` (Helm 4) or `helm3`.
+pub fn path(name: &str) -> PathBuf {
+    let path = INSTALLED.join(name);
+    assert!(path.exists(), "{name} is not among the programs that testbed/install-tools.sh installs");
+    path
+}

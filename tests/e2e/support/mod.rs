@@ -1,0 +1,36 @@
+//! What the end-to-end tests share: one control plane, and a [`World`] for each test.
+
+mod release;
+mod world;
+
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use ::testbed::{Chart, ControlPlane, tools};
+
+pub use self::release::{Condition, Record, Release};
+pub use self::world::{World, landfall};
+
+/// Tests share it, so each keeps to namespaces and cluster-wide names of its own.
+pub fn control_plane() -> &'static ControlPlane {
+    static SHARED: LazyLock<ControlPlane> = LazyLock::new(ControlPlane::start);
+    &SHARED
+}
+
+/// `prefix` with a number that no other call gives.
+pub fn unique(prefix: &str) -> String {
+    static NEXT: AtomicUsize = AtomicUsize::new(1);
+    format!("{prefix}-{}", NEXT.fetch_add(1, Ordering::Relaxed))
+}
+
+/// Makes a namespace whose name starts with `prefix`.
+pub fn new_namespace(prefix: &str) -> String {
+    let namespace = unique(prefix);
+    control_plane().create_namespace(&namespace);
+    namespace
+}
+
+/// The chart `sample` 1.0.0. Its values.yaml says what it can do.
+pub fn sample_chart() -> Chart {
+    Chart::from_folder(tools::repository().join("tests/e2e/support/sample"))
+}
