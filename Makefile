@@ -1,0 +1,31 @@
+# End-to-end tests mostly wait, so more of them run at once than there are cores.
+TEST_THREADS ?= 6
+TARGET_DIR := $(or $(CARGO_TARGET_DIR),target)
+
+.PHONY: build test lint demo crds tools
+
+build:
+	cargo build --workspace --locked
+
+test: tools
+	cargo test --workspace --locked --no-fail-fast -- --test-threads $(TEST_THREADS)
+
+# Without micromamba, shellcheck has to come from the system's packages.
+lint:
+	cargo fmt --all --check
+	cargo clippy --workspace --locked --all-targets -- -D warnings
+	command -v shellcheck >/dev/null || testbed/install-tools.sh shellcheck
+	PATH="$$PATH:$(CURDIR)/.tools/bin" shellcheck .ci/run testbed/*.sh
+
+# With KEEP=1 the cluster stays up until Ctrl-C.
+demo: tools build
+	$(TARGET_DIR)/debug/demo --operator $(TARGET_DIR)/debug/landfall $(if $(filter-out 0,$(KEEP)),--keep)
+
+# The file is replaced only once the new one is whole.
+crds: build
+	mkdir -p crds
+	$(TARGET_DIR)/debug/landfall crd > $(TARGET_DIR)/crd.yaml
+	mv $(TARGET_DIR)/crd.yaml crds/helmreleases.landfall.dev.yaml
+
+tools:
+	testbed/install-tools.sh
