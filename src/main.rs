@@ -1,3 +1,4 @@
+mod chart;
 mod digest;
 mod yaml;
 

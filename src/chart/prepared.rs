@@ -1,0 +1,101 @@
+//! A chart that has been checked and lies on disk, ready for helm.
+
+use std::fs::File;
+use std::path::Path;
+
+use serde_json::{Map, Value};
+use tempfile::TempPath;
+
+use super::contents::Contents;
+use super::crds::{self, CrdFile};
+use super::error::{Cause, Error};
+use super::{archive, schema};
+use crate::digest::Digest;
+
+const SCHEMA: &str = "values.schema.json";
+
+#[derive(Debug)]
+pub struct Chart {
+    pub name: String,
+    pub version: String,
+    pub app_version: Option<String>,
+    /// Of the content as published, before any schema was tidied.
+    pub digest: Digest,
+    pub warnings: Vec<String>,
+    archive: TempPath,
+    archive_bytes: u64,
+    original_schema: Option<Vec<u8>>,
+    has_crds: bool,
+}
+
+impl Chart {
+    /// Always packs anew, so that helm reads just the files that were checked and digested, even where its tar reader
+    /// and ours would disagree about the published archive.
+    pub(super) fn prepare(mut contents: Contents, folder: &Path) -> Result<Self, Cause> {
+        if contents.metadata.is_library() {
+            return Err(Cause::Library);
+        }
+        let digest = contents.digest();
+        let mut warnings = Vec::new();
+        let original_schema = tidy_schemas(&mut contents, "", &mut warnings)?;
+
+        let mut file =
+            tempfile::Builder::new().prefix("chart-").suffix(".tgz").tempfile_in(folder).map_err(Cause::disk)?;
+        archive::pack(contents.flatten("chart"), &mut file).map_err(Cause::disk)?;
+        Ok(Self {
+            name: contents.metadata.name().to_owned(),
+            version: contents.metadata.version().to_owned(),
+            app_version: contents.metadata.app_version().map(str::to_owned),
+            digest,
+            warnings,
+            archive_bytes: file.as_file().metadata().map_err(Cause::disk)?.len(),
+            archive: file.into_temp_path(),
+            original_schema,
+            has_crds: crds::any(&contents),
+        })
+    }
+
+    /// The absolute path of a .tgz that stays on disk for as long as this value lives.
+    pub fn archive(&self) -> &Path {
+        &self.archive
+    }
+
+    /// The top chart's values.schema.json as published, if `archive` holds a tidied one.
+    pub fn original_schema(&self) -> Option<&[u8]> {
+        self.original_schema.as_deref()
+    }
+
+    /// The files in `crds/` of the chart and of the subcharts that the user's `values` enable. Blocks, if it has any.
+    pub fn crds(&self, values: &Map<String, Value>) -> Result<Vec<CrdFile>, Error> {
+        if !self.has_crds {
+            return Ok(Vec::new());
+        }
+        File::open(&self.archive)
+            .map_err(Cause::disk)
+            .and_then(Contents::from_archive)
+            .and_then(|contents| crds::enabled(&contents, values))
+            .map_err(|cause| Error::new(format!("chart {} {}", self.name, self.version), cause))
+    }
+
+    pub(super) fn archive_bytes(&self) -> u64 {
+        self.archive_bytes
+    }
+}
+
+/// Tidies at every depth. Gives this chart's own schema as it was, if it changed.
+fn tidy_schemas(contents: &mut Contents, folder: &str, warnings: &mut Vec<String>) -> Result<Option<Vec<u8>>, Cause> {
+    let mut original = None;
+    if let Some(file) = contents.files.iter_mut().find(|file| file.path == SCHEMA) {
+        let path = format!("{folder}{SCHEMA}");
+        let tidied = schema::tidy(&file.data).map_err(|error| Cause::bad_file(&path, format!("not JSON: {error}")))?;
+        if let Some(tidied) = tidied {
+            warnings.push(format!("{path}: {}", tidied.warning));
+            original = Some(std::mem::replace(&mut file.data, tidied.text.into_bytes()));
+        }
+    }
+    for subchart in &mut contents.subcharts {
+        let folder = format!("{folder}charts/{}/", subchart.metadata.name());
+        tidy_schemas(subchart, &folder, warnings)?;
+    }
+    Ok(original)
+}
