@@ -133,7 +133,7 @@ async fn refresh<T, F: Future<Output = Result<T, Cause>>>(
     make: impl FnOnce(Download) -> F,
 ) -> Result<Fetched<T>, Cause> {
     match (downloader.get(url, known.as_ref().map(|(_, stamp)| stamp)).await?, known) {
-        (Some(download), Some((made, stamp))) if download.stamp.sha256 == stamp.sha256 => Ok((made, download.stamp)),
+        (Some(download), Some((kept, stamp))) if download.stamp.sha256 == stamp.sha256 => Ok((kept, download.stamp)),
         (Some(download), _) => {
             let stamp = download.stamp.clone();
             Ok((Arc::new(make(download).await?), stamp))

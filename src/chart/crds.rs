@@ -119,7 +119,12 @@ fn coalesce(values: &mut Values, chart: &Contents, subcharts: &[(&str, &Contents
     }
     let globals = values.get("global").and_then(Value::as_object).cloned().unwrap_or_default();
     for (name, subchart) in subcharts {
-        if let Value::Object(own) = values.entry(*name).or_insert_with(|| Values::new().into()) {
+        // A null for a whole subchart drops its parent's defaults for it, but not its own.
+        let own = values.entry(*name).or_insert(Value::Null);
+        if own.is_null() {
+            *own = Values::new().into();
+        }
+        if let Value::Object(own) = own {
             let mut inherited = globals.clone();
             if let Some(Value::Object(own_globals)) = own.get("global") {
                 fill(&mut inherited, own_globals);

@@ -37,9 +37,12 @@ impl<T> Said<T> {
     }
 }
 
+/// Emptied on eviction, since moka drops its own copy at no set time, and an answer may own a file.
+type Slot<V> = Arc<parking_lot::Mutex<Option<Said<V>>>>;
+
 /// The key must hold all that an answer depends on.
 pub struct Memo<K, V> {
-    answers: Cache<K, Said<V>>,
+    answers: Cache<K, Slot<V>>,
     /// The right to ask, which guards the latest failure.
     turns: Cache<K, Arc<Mutex<Option<Said<Cause>>>>>,
 }
@@ -54,7 +57,10 @@ where
         let answers = Cache::builder()
             .eviction_policy(EvictionPolicy::lru())
             .max_capacity(capacity)
-            .weigher(move |_, said: &Said<V>| u32::try_from(bytes(&said.what)).unwrap_or(u32::MAX))
+            .weigher(move |_, slot: &Slot<V>| {
+                slot.lock().as_ref().map_or(0, |said| u32::try_from(bytes(&said.what)).unwrap_or(u32::MAX))
+            })
+            .eviction_listener(|_, slot, _| *slot.lock() = None)
             .build();
         Self { answers, turns: Cache::builder().time_to_idle(TURN_MEMORY).build() }
     }
@@ -65,12 +71,12 @@ where
         F: Future<Output = Result<V, Cause>> + Send + 'static,
     {
         let wanted = Instant::now();
-        if let Some(said) = self.answers.get(&key).await.filter(|said| said.is_fresh(freshness, wanted)) {
+        if let Some(said) = self.answer(&key).await.filter(|said| said.is_fresh(freshness, wanted)) {
             return Ok(said.what);
         }
 
         let mut failure = self.turns.get_with_by_ref(&key, async { Arc::default() }).await.lock_owned().await;
-        let stale = match self.answers.get(&key).await {
+        let stale = match self.answer(&key).await {
             Some(said) if said.is_fresh(freshness, wanted) => return Ok(said.what),
             other => other.map(|said| said.what),
         };
@@ -85,11 +91,16 @@ where
             let answered = Instant::now();
             *failure = result.as_ref().err().map(|cause| Said { what: cause.clone(), asked, answered });
             if let Ok(value) = &result {
-                answers.insert(key, Said { what: value.clone(), asked, answered }).await;
+                let said = Said { what: value.clone(), asked, answered };
+                answers.insert(key, Arc::new(Some(said).into())).await;
                 answers.run_pending_tasks().await;
             }
             result
         })
         .await?
+    }
+
+    async fn answer(&self, key: &K) -> Option<Said<V>> {
+        self.answers.get(key).await?.lock().clone()
     }
 }

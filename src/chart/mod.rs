@@ -19,6 +19,8 @@ mod metadata;
 mod prepared;
 mod schema;
 mod source;
+#[cfg(test)]
+mod tests;
 mod version;
 
 pub use charts::Charts;
