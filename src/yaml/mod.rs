@@ -11,6 +11,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use reader::Reader;
+pub use scalar::go_float;
 
 /// How many mappings and lists may lie within each other.
 pub const MAX_DEPTH: usize = 128;

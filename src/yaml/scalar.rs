@@ -1,6 +1,7 @@
 //! Gives a scalar the type that go-yaml v2 gives it.
 
 use std::borrow::Cow;
+use std::fmt::{Display, LowerExp};
 
 use base64::Engine as _;
 use base64::prelude::BASE64_STANDARD;
@@ -115,16 +116,21 @@ fn float(text: &str) -> Option<Scalar> {
     text.parse().ok().filter(|float: &f64| float.is_finite()).map(Scalar::Float)
 }
 
-/// Go's `%g` at single precision.
-#[expect(clippy::cast_possible_truncation, reason = "Go truncates here too")]
+#[expect(clippy::cast_possible_truncation, reason = "Go spells such a key at single precision")]
 fn float_key(float: f64) -> String {
-    let float = float as f32;
+    match float as f32 {
+        f32::INFINITY => ".inf".to_owned(),
+        f32::NEG_INFINITY => "-.inf".to_owned(),
+        float if float.is_nan() => ".nan".to_owned(),
+        float => go_float(float),
+    }
+}
+
+/// A finite float as Go prints it, in a template too: `1.5`, `100000`, `1e+06`.
+pub fn go_float(float: impl Display + LowerExp) -> String {
     let scientific = format!("{float:e}");
-    let Some((mantissa, exponent)) = scientific.split_once('e') else {
-        return scientific.to_lowercase().replace("inf", ".inf").replace("nan", ".nan");
-    };
-    match exponent.parse::<i32>() {
-        Ok(exponent) if !(-4..6).contains(&exponent) => format!("{mantissa}e{exponent:+03}"),
+    match scientific.split_once('e').map(|(mantissa, exponent)| (mantissa, exponent.parse::<i32>())) {
+        Some((mantissa, Ok(exponent))) if !(-4..6).contains(&exponent) => format!("{mantissa}e{exponent:+03}"),
         _ => float.to_string(),
     }
 }

@@ -1,0 +1,167 @@
+//! Merges layers of values into one document, as `helm -f … --set …` does, and remembers where each leaf came from.
+
+mod canonical;
+mod helm_input;
+mod merge;
+mod node;
+mod path;
+mod set;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use serde_json::Value;
+
+pub use helm_input::HelmInput;
+pub use merge::merge;
+pub use path::Path;
+
+use crate::digest::Digest;
+use crate::yaml;
+
+pub type Map = serde_json::Map<String, Value>;
+
+/// The most that one layer, or all of them merged, may hold.
+const MAX_MIB: usize = 4;
+const MAX_BYTES: usize = MAX_MIB << 20;
+
+#[derive(Clone)]
+pub struct Layer {
+    pub origin: Origin,
+    pub content: Content,
+}
+
+#[derive(Clone)]
+pub struct Origin {
+    /// As a message names it: `ConfigMap shop/base, key values.yaml` or `spec.set[2]`.
+    pub name: String,
+    /// For a layer from a Secret, a salt that only its readers know: the Secret's uid.
+    pub secret: Option<String>,
+}
+
+#[derive(Clone)]
+pub enum Content {
+    /// A values file. Several documents are merged in order, as in Helm 4.
+    Yaml(String),
+    Tree(Map),
+    /// One value at one path. Commas and backslashes in the value are literal, except within a list `{a,b}`.
+    Set {
+        path: String,
+        value: Value,
+        kind: SetType,
+    },
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum SetType {
+    /// As `--set` types the value's text.
+    Auto,
+    String,
+    Json,
+}
+
+/// Why the layers give no values. Never quotes a value.
+#[derive(Debug, thiserror::Error)]
+#[error("{origin}: {cause}")]
+pub struct Error {
+    origin: String,
+    cause: Cause,
+}
+
+#[derive(Debug, thiserror::Error)]
+enum Cause {
+    #[error(transparent)]
+    Yaml(#[from] yaml::Error),
+    #[error(transparent)]
+    Path(#[from] path::Error),
+    #[error("the value is not JSON: {0}")]
+    Json(#[from] serde_json::Error),
+    #[error("values must be a mapping of keys to values, but this is {0}")]
+    NotAMapping(&'static str),
+    #[error("the value is {0}; use type Json, or move it to spec.values")]
+    NotAScalar(&'static str),
+    #[error("cannot set {path}: an earlier layer makes {parent} {found}, not {needed}")]
+    Blocked { path: Path, parent: Path, found: &'static str, needed: &'static str },
+    #[error(
+        "Helm takes an integer of 7 digits or more only on its command line, where no Secret may go; use type String"
+    )]
+    SecretInteger,
+    #[error("the list goes past Helm's limit of index {}; move it to spec.values", path::MAX_INDEX)]
+    ListTooLong,
+    #[error("the values are larger than the limit of {MAX_MIB} MiB")]
+    TooLarge,
+    #[error("the values are nested deeper than the limit of {} levels", yaml::MAX_DEPTH)]
+    TooDeep,
+}
+
+/// The final values of a release.
+///
+/// Numbers have the types that Helm's templates would see: an integer typed by [`SetType::Auto`] is an `i64`, and
+/// every other number is an `f64`. The two print differently (`1000000`, `1e+06`), so they are different values.
+#[derive(Clone)]
+pub struct Values {
+    tree: Map,
+    origins: Vec<Origin>,
+    /// An index into `origins` for each leaf, in the order of `path::for_each_leaf`.
+    leaf_origins: Vec<usize>,
+    secret_strings: BTreeSet<String>,
+}
+
+impl Values {
+    pub fn tree(&self) -> &Map {
+        &self.tree
+    }
+
+    /// Equal for equal values, however they were spelled or layered. Holds Secrets in the clear.
+    pub fn canonical(&self) -> Vec<u8> {
+        canonical::encode(&self.tree)
+    }
+
+    /// Changes with any value. It is salted for each Secret that gave a leaf, so it confirms no guess at one.
+    pub fn public_digest(&self) -> Digest {
+        let salts: BTreeSet<_> = self.leaf_origins.iter().filter_map(|&at| self.origins[at].secret.as_ref()).collect();
+        let canonical = self.canonical();
+        Digest::of_parts(salts.into_iter().map(String::as_bytes).chain([canonical.as_slice()]))
+    }
+
+    /// The leaves that came from a Secret.
+    pub fn secret_paths(&self) -> Vec<Path> {
+        let mut origins = self.leaf_origins.iter().map(|&at| &self.origins[at]);
+        let mut paths = Vec::new();
+        path::for_each_leaf(&self.tree, |path, _| {
+            if origins.next().is_some_and(|origin| origin.secret.is_some()) {
+                paths.push(path.clone());
+            }
+        });
+        paths
+    }
+
+    /// The text of every scalar that a Secret gave, whether or not a later layer replaced it.
+    pub fn secret_strings(&self) -> Vec<String> {
+        self.secret_strings.iter().cloned().collect()
+    }
+
+    pub fn helm_input(&self) -> HelmInput {
+        HelmInput::of(&self.tree)
+    }
+}
+
+impl fmt::Debug for Values {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Values").field("digest", &self.public_digest()).finish_non_exhaustive()
+    }
+}
+
+/// The type of a value, for a message.
+fn describe(value: &Value) -> &'static str {
+    match value {
+        Value::Null => "null",
+        Value::Bool(_) => "a boolean",
+        Value::Number(_) => "a number",
+        Value::String(_) => "a string",
+        Value::Array(_) => "a list",
+        Value::Object(_) => "a mapping",
+    }
+}
