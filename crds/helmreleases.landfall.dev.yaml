@@ -1,0 +1,369 @@
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: helmreleases.landfall.dev
+spec:
+  group: landfall.dev
+  names:
+    kind: HelmRelease
+    plural: helmreleases
+    shortNames:
+    - lhr
+    singular: helmrelease
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.applied.chart.version
+      name: Version
+      type: string
+    - jsonPath: .status.applied.revision
+      name: Revision
+      type: integer
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: A Helm release that Landfall keeps in step with its chart and values.
+        properties:
+          spec:
+            description: The chart and values of a release, and how to roll them out.
+            properties:
+              allowDelete:
+                description: "Protected kinds that pruning, uninstalling and hook policies may delete. Default: none of them."
+                items:
+                  description: Kinds whose deletion destroys data.
+                  enum:
+                  - PersistentVolumeClaim
+                  - PersistentVolume
+                  - CustomResourceDefinition
+                  - Namespace
+                  type: string
+                maxItems: 4
+                type: array
+              chart:
+                description: The chart to release. Give exactly one of name and url.
+                properties:
+                  name:
+                    description: Name of the chart in the repository.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                  repository:
+                    description: Address of the Helm repository that holds the chart, such as https://charts.example.com.
+                    maxLength: 2048
+                    pattern: ^https?://\S+$
+                    type: string
+                  url:
+                    description: Address of a packaged chart, such as https://charts.example.com/web-1.4.2.tgz.
+                    maxLength: 2048
+                    pattern: ^https?://\S+$
+                    type: string
+                  version:
+                    description: An exact version, or a range in Helm's syntax such as "~> 1.4.0". "*" follows the newest stable version.
+                    maxLength: 256
+                    minLength: 1
+                    type: string
+                type: object
+                x-kubernetes-validations:
+                - message: give exactly one of name and url
+                  rule: has(self.name) != has(self.url)
+                - message: name and version go together; version "*" follows the newest stable chart
+                  rule: has(self.name) == has(self.version)
+                - message: name and repository go together
+                  rule: has(self.name) == has(self.repository)
+              createNamespace:
+                description: "Whether a missing target or storage namespace is created. It is not deleted with the release. Default: false."
+                type: boolean
+              deletionPolicy:
+                description: "What deleting the HelmRelease does: Uninstall the release, or Orphan it, which leaves it to Helm. Default: Uninstall."
+                enum:
+                - Uninstall
+                - Orphan
+                type: string
+              interval:
+                description: "How often the chart's source is asked for changes. Default: 10m."
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration from 1s to 8760h, such as 90s, 5m or 1h30m
+                  rule: self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && duration(self) >= duration('1s') && duration(self) <= duration('8760h')
+              maxHistory:
+                description: "How many release records are kept; 0 keeps all. Records still needed for pruning are kept too. Default: 10."
+                format: int32
+                maximum: 65535.0
+                minimum: 0.0
+                type: integer
+              releaseName:
+                description: "Name of the Helm release. Immutable. Default: metadata.name."
+                maxLength: 53
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                type: string
+              set:
+                description: Single values by path. The highest layer; later entries win.
+                items:
+                  description: One value at one path, like helm's --set. Give exactly one of value and valueFrom.
+                  oneOf:
+                  - required:
+                    - value
+                  - required:
+                    - valueFrom
+                  properties:
+                    name:
+                      description: "The path, in the syntax of helm's --set: ingress.hosts[0], or podLabels.app\\.kubernetes\\.io/part-of."
+                      maxLength: 1024
+                      minLength: 1
+                      type: string
+                    type:
+                      description: "How the value is read. Auto: as --set types it. String: as text. Json: as a JSON document. Default: Auto with value, String with valueFrom."
+                      enum:
+                      - Auto
+                      - String
+                      - Json
+                      type: string
+                    value:
+                      description: A string, number, boolean or null.
+                      nullable: true
+                      x-kubernetes-preserve-unknown-fields: true
+                    valueFrom:
+                      description: Takes the value from a key of a ConfigMap or Secret in the HelmRelease's namespace.
+                      properties:
+                        key:
+                          description: The key that holds the value.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                        kind:
+                          description: ConfigMap or Secret.
+                          enum:
+                          - ConfigMap
+                          - Secret
+                          type: string
+                        name:
+                          description: Name of the ConfigMap or Secret.
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                          type: string
+                      required:
+                      - key
+                      - kind
+                      - name
+                      type: object
+                  required:
+                  - name
+                  type: object
+                maxItems: 1024
+                type: array
+              storageNamespace:
+                description: "Namespace that holds Helm's release records. Immutable. Default: targetNamespace."
+                maxLength: 63
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                type: string
+              suspend:
+                description: "Stops all writes to the release. Deleting a suspended HelmRelease leaves the release running. Default: false."
+                type: boolean
+              targetNamespace:
+                description: "Namespace that the release is installed in. Immutable. Default: metadata.namespace."
+                maxLength: 63
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                type: string
+              timeout:
+                description: "How long each hook, and the wait for readiness, may take. Default: 5m."
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration from 1s to 8760h, such as 90s, 5m or 1h30m
+                  rule: self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && duration(self) >= duration('1s') && duration(self) <= duration('8760h')
+              values:
+                description: Values. Wins over valuesFrom and valuesYaml.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              valuesFrom:
+                description: Values files from ConfigMaps and Secrets, which are watched. The lowest layer; later entries win.
+                items:
+                  description: A values file held by a ConfigMap or Secret in the HelmRelease's namespace.
+                  properties:
+                    key:
+                      description: "The key that holds the file. Default: values.yaml."
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                    kind:
+                      description: ConfigMap or Secret.
+                      enum:
+                      - ConfigMap
+                      - Secret
+                      type: string
+                    name:
+                      description: Name of the ConfigMap or Secret.
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                      type: string
+                    optional:
+                      description: "Whether a missing object or key is skipped. Default: false."
+                      type: boolean
+                  required:
+                  - kind
+                  - name
+                  type: object
+                maxItems: 64
+                type: array
+              valuesYaml:
+                description: Values as YAML text, for nulls that kubectl apply and kustomize would strip. Wins over valuesFrom.
+                type: string
+              wait:
+                description: "Whether a release lands only once its objects are ready. With false, it lands once they are applied and its hooks have passed. Default: true."
+                type: boolean
+            required:
+            - chart
+            type: object
+            x-kubernetes-validations:
+            - message: releaseName cannot be set, changed or removed later; make a new HelmRelease
+              rule: has(self.releaseName) == has(oldSelf.releaseName) && (!has(self.releaseName) || self.releaseName == oldSelf.releaseName)
+            - message: targetNamespace cannot be set, changed or removed later; make a new HelmRelease
+              rule: has(self.targetNamespace) == has(oldSelf.targetNamespace) && (!has(self.targetNamespace) || self.targetNamespace == oldSelf.targetNamespace)
+            - message: storageNamespace cannot be set, changed or removed later; make a new HelmRelease
+              rule: has(self.storageNamespace) == has(oldSelf.storageNamespace) && (!has(self.storageNamespace) || self.storageNamespace == oldSelf.storageNamespace)
+          status:
+            default:
+              observedGeneration: -1
+            description: A report of Helm's release records, from which it can be rebuilt.
+            properties:
+              applied:
+                description: The last release that landed. A failure never changes it.
+                properties:
+                  at:
+                    description: When it landed.
+                    format: date-time
+                    type: string
+                  chart:
+                    description: The chart that landed.
+                    properties:
+                      appVersion:
+                        description: The appVersion in Chart.yaml.
+                        type: string
+                      digest:
+                        description: Digest of the chart's files, the same however they were packed.
+                        type: string
+                      name:
+                        description: The name in Chart.yaml.
+                        type: string
+                      version:
+                        description: The version in Chart.yaml.
+                        type: string
+                    required:
+                    - digest
+                    - name
+                    - version
+                    type: object
+                  generation:
+                    description: The newest metadata.generation that this revision is known to satisfy.
+                    format: int64
+                    type: integer
+                  revision:
+                    description: Helm's revision number.
+                    format: int32
+                    minimum: 0.0
+                    type: integer
+                  sourceDigest:
+                    description: Digest of spec.chart as it was written. While they agree, a source that is down leaves the release Ready.
+                    type: string
+                  valuesDigest:
+                    description: Digest of the final values. Those from Secrets are salted, so it cannot be used to test a guess.
+                    type: string
+                required:
+                - at
+                - chart
+                - generation
+                - revision
+                - valuesDigest
+                type: object
+              attempt:
+                description: A change that has not landed.
+                properties:
+                  failures:
+                    description: How many revisions of this change have failed.
+                    format: int32
+                    minimum: 0.0
+                    type: integer
+                  generation:
+                    description: The metadata.generation that asks for the change.
+                    format: int64
+                    type: integer
+                  nextRetryAt:
+                    description: When the next revision will be tried.
+                    format: date-time
+                    type: string
+                  revision:
+                    description: Helm's revision number, once the change has a record.
+                    format: int32
+                    minimum: 0.0
+                    type: integer
+                required:
+                - failures
+                - generation
+                type: object
+              conditions:
+                description: Ready is True only when the current inputs have landed. Reconciling and Stalled are as kstatus defines them.
+                items:
+                  description: Condition contains details for one aspect of the current state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: lastTransitionTime is the last time the condition transitioned from one status to another. This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: message is a human readable message indicating details about the transition. This may be an empty string.
+                      type: string
+                    observedGeneration:
+                      description: observedGeneration represents the .metadata.generation that the condition was set based upon. For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date with respect to the current state of the instance.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: reason contains a programmatic identifier indicating the reason for the condition's last transition. Producers of specific condition types may define expected values and meanings for this field, and whether the values are considered a guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              lastHandledReconcile:
+                description: The last value of the landfall.dev/reconcile annotation that was acted on.
+                type: string
+              observedGeneration:
+                description: The metadata.generation that this status describes; -1 until the operator has seen the object.
+                format: int64
+                type: integer
+            type: object
+        required:
+        - spec
+        title: HelmRelease
+        type: object
+        x-kubernetes-validations:
+        - message: metadata.name may have at most 63 characters
+          rule: size(self.metadata.name) <= 63
+        - message: a release name may have at most 53 characters; shorten metadata.name or set spec.releaseName
+          rule: has(self.spec.releaseName) || size(self.metadata.name) <= 53
+    served: true
+    storage: true
+    subresources:
+      status: {}

@@ -1,0 +1,24 @@
+//! The HelmRelease resource. Doc comments on its fields become the text of `kubectl explain`.
+
+mod chart;
+pub mod crd;
+mod duration;
+mod spec;
+mod status;
+mod values;
+
+pub use chart::*;
+pub use duration::Duration;
+pub use spec::*;
+pub use status::*;
+pub use values::*;
+
+/// Holds a HelmRelease until its release is uninstalled or orphaned.
+pub const FINALIZER: &str = "landfall.dev/finalizer";
+/// Each new value asks the source now and resets the backoff.
+pub const RECONCILE_ANNOTATION: &str = "landfall.dev/reconcile";
+/// Each new value renders again and makes a revision.
+pub const FORCE_ANNOTATION: &str = "landfall.dev/force";
+
+const DNS_LABEL: &str = r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?$";
+const DNS_NAME: &str = r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$";
