@@ -1,0 +1,12 @@
+//! Objects as data.
+
+pub mod mask;
+pub mod normalise;
+mod object;
+pub mod order;
+pub mod ownership;
+pub mod pods;
+pub mod readiness;
+
+pub use object::*;
+pub use ownership::ReleaseId;

@@ -1,0 +1,55 @@
+//! From an action to its steps.
+
+use crate::{
+    api::Spec,
+    release::{Action, HookEvent, Stage},
+};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Step {
+    Hooks(HookEvent),
+    Apply,
+    /// Delete what earlier revisions hold and this one does not.
+    Prune,
+    /// Delete what any revision holds, and wait until it is gone.
+    Remove,
+    Wait,
+}
+
+/// The steps that are left after stage `done`.
+pub fn steps(action: Action, spec: &Spec, done: Option<Stage>) -> Vec<(Stage, Step)> {
+    let [before, after] = action.events();
+    let stays = action != Action::Uninstall;
+    [
+        (Stage::PreHooks, Some(Step::Hooks(before))),
+        (Stage::Apply, stays.then_some(Step::Apply)),
+        (Stage::Prune, Some(if stays { Step::Prune } else { Step::Remove })),
+        (Stage::Wait, (stays && spec.waits()).then_some(Step::Wait)),
+        (Stage::PostHooks, Some(Step::Hooks(after))),
+    ]
+    .into_iter()
+    .filter(|(stage, _)| Some(*stage) > done)
+    .filter_map(|(stage, step)| Some((stage, step?)))
+    .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use HookEvent::{PostDelete, PostInstall, PostUpgrade, PreDelete, PreInstall};
+    use Step::{Apply, Hooks, Prune, Remove, Wait};
+
+    use super::*;
+
+    #[test]
+    fn post_hooks_come_after_the_wait_and_finished_stages_are_left_out() {
+        let hasty = Spec { wait: Some(false), ..Spec::default() };
+        for (action, spec, done, expected) in [
+            (Action::Install, &Spec::default(), None, &[Hooks(PreInstall), Apply, Prune, Wait, Hooks(PostInstall)][..]),
+            (Action::Install, &hasty, None, &[Hooks(PreInstall), Apply, Prune, Hooks(PostInstall)]),
+            (Action::Upgrade, &Spec::default(), Some(Stage::Prune), &[Wait, Hooks(PostUpgrade)]),
+            (Action::Uninstall, &Spec::default(), None, &[Hooks(PreDelete), Remove, Hooks(PostDelete)]),
+        ] {
+            assert_eq!(steps(action, spec, done).into_iter().map(|(_, step)| step).collect::<Vec<_>>(), expected);
+        }
+    }
+}

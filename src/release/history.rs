@@ -1,0 +1,182 @@
+//! A release's revisions, as the metadata of their records tells them.
+
+use jiff::Timestamp;
+use kube::core::ObjectMeta;
+
+use super::{Owner, Progress, RecordStatus, Stamp};
+
+/// One record, without its body.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Revision {
+    pub number: u32,
+    pub status: RecordStatus,
+    pub owner: Option<Owner>,
+    /// Present if Landfall made or accepted this very revision.
+    pub stamp: Option<Stamp>,
+    pub progress: Option<Progress>,
+    /// The paths of the values that came from Secrets.
+    pub secret_paths: Vec<String>,
+    /// The Secret's metadata as it was read.
+    pub metadata: ObjectMeta,
+}
+
+/// Proof that a revision landed: it is deployed and stamped, which only a finished rollout makes it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Landed {
+    revision: u32,
+    stamp: Box<Stamp>,
+    at: Timestamp,
+}
+
+impl Landed {
+    pub fn revision(&self) -> u32 {
+        self.revision
+    }
+
+    pub fn stamp(&self) -> &Stamp {
+        &self.stamp
+    }
+
+    pub fn at(&self) -> Timestamp {
+        self.at
+    }
+}
+
+impl Revision {
+    pub const PROGRESS: &str = "landfall.dev/progress";
+    pub const SECRET_PATHS: &str = "landfall.dev/secret-paths";
+
+    /// `None` if the metadata is not that of a release record.
+    pub fn from_metadata(mut metadata: ObjectMeta) -> Option<Self> {
+        metadata.managed_fields = None;
+        let labels = metadata.labels.as_ref()?;
+        let annotation = |key| metadata.annotations.as_ref()?.get(key);
+        let number = labels.get("version")?.parse().ok()?;
+        Some(Self {
+            number,
+            status: labels.get("status")?.parse().ok()?,
+            owner: Owner::from_labels(labels),
+            stamp: Stamp::from_labels(labels, number),
+            progress: annotation(Self::PROGRESS).and_then(|json| serde_json::from_str(json).ok()),
+            secret_paths: annotation(Self::SECRET_PATHS)
+                .and_then(|json| serde_json::from_str(json).ok())
+                .unwrap_or_default(),
+            metadata,
+        })
+    }
+
+    pub fn uid(&self) -> &str {
+        self.metadata.uid.as_deref().unwrap_or_default()
+    }
+
+    pub fn landed(&self) -> Option<Landed> {
+        let stamp = self.stamp.clone().filter(|_| self.status == RecordStatus::Deployed)?;
+        Some(Landed { revision: self.number, at: stamp.landed_at?, stamp: Box::new(stamp) })
+    }
+
+    #[cfg(test)]
+    pub fn sample(number: u32, status: RecordStatus, stamp: Option<Stamp>) -> Self {
+        Self {
+            number,
+            status,
+            owner: None,
+            stamp,
+            progress: None,
+            secret_paths: Vec::new(),
+            metadata: ObjectMeta::default(),
+        }
+    }
+}
+
+/// All the revisions of one release, oldest first.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct History(Vec<Revision>);
+
+impl History {
+    pub fn new(mut revisions: Vec<Revision>) -> Self {
+        revisions.sort_by_key(|revision| revision.number);
+        Self(revisions)
+    }
+
+    pub fn all(&self) -> &[Revision] {
+        &self.0
+    }
+
+    pub fn newest(&self) -> Option<&Revision> {
+        self.0.last()
+    }
+
+    pub fn get(&self, number: u32) -> Option<&Revision> {
+        self.0.iter().find(|revision| revision.number == number)
+    }
+
+    pub fn forget(&mut self, numbers: &[u32]) {
+        self.0.retain(|revision| !numbers.contains(&revision.number));
+    }
+
+    pub fn next_number(&self) -> u32 {
+        self.newest().map_or(1, |newest| newest.number.saturating_add(1))
+    }
+
+    /// Takes in a record that was just written.
+    pub fn update(&mut self, revision: Revision) {
+        match self.0.binary_search_by_key(&revision.number, |known| known.number) {
+            Ok(at) => self.0[at] = revision,
+            Err(at) => self.0.insert(at, revision),
+        }
+    }
+
+    /// The revisions since the release was last uninstalled.
+    fn current(&self) -> &[Revision] {
+        let gone = self.0.iter().rposition(|revision| revision.status == RecordStatus::Uninstalled);
+        &self.0[gone.map_or(0, |at| at + 1)..]
+    }
+
+    /// The revision that last reached the cluster whole. After a failed `helm rollback` that one is superseded.
+    pub fn deployed(&self) -> Option<&Revision> {
+        let last = |status| self.current().iter().rfind(|revision| revision.status == status);
+        last(RecordStatus::Deployed).or_else(|| last(RecordStatus::Superseded))
+    }
+
+    /// The revisions whose objects may be in the cluster: the deployed one and all after it.
+    pub fn live(&self) -> &[Revision] {
+        let from = self.deployed().map_or(0, |deployed| deployed.number);
+        let current = self.current();
+        &current[current.partition_point(|revision| revision.number < from)..]
+    }
+
+    /// `helm rollback` copies the labels of an older revision, so the newest one may name no owner.
+    pub fn owner(&self) -> Option<&Owner> {
+        self.0.iter().rev().find_map(|revision| revision.owner.as_ref())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use RecordStatus::{Deployed, Failed, PendingUpgrade, Superseded, Uninstalled};
+
+    use super::*;
+
+    #[test]
+    fn the_deployed_revision_and_all_later_ones_may_have_live_objects() {
+        for (statuses, live) in [
+            (&[Superseded, Deployed, Failed, PendingUpgrade][..], &[2, 3, 4][..]),
+            (&[Failed, Failed], &[1, 2]),
+            (&[Superseded, Superseded, Failed], &[2, 3]),
+            (&[Superseded, Uninstalled], &[]),
+            (&[Superseded, Uninstalled, Failed], &[3]),
+        ] {
+            let history =
+                History::new((1..).zip(statuses).map(|(n, status)| Revision::sample(n, *status, None)).collect());
+            assert_eq!(history.live().iter().map(|revision| revision.number).collect::<Vec<_>>(), live, "{statuses:?}");
+        }
+    }
+
+    #[test]
+    fn only_a_deployed_stamped_revision_has_landed() {
+        let stamp = Stamp { landed_at: Some(Timestamp::UNIX_EPOCH), ..Stamp::sample("c", "i") };
+        assert!(Revision::sample(1, Deployed, Some(stamp.clone())).landed().is_some());
+        assert!(Revision::sample(1, Failed, Some(stamp)).landed().is_none());
+        assert!(Revision::sample(1, Deployed, None).landed().is_none());
+    }
+}

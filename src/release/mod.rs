@@ -1,0 +1,15 @@
+//! Helm's release records, and what Landfall notes on them.
+
+mod fingerprint;
+mod history;
+mod hook;
+mod progress;
+mod record;
+mod stamp;
+
+pub use fingerprint::Fingerprint;
+pub use history::{History, Landed, Revision};
+pub use hook::{DeletePolicy, Hook, HookEvent, HookPhase};
+pub use progress::{Action, HookRun, Progress, Stage};
+pub use record::{ChartMetadata, Error as RecordError, Record, RecordStatus};
+pub use stamp::{Failure, FailureKind, Owner, Requests, Stamp, TARGET_LABEL, is_landfall_key};

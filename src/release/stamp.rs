@@ -1,0 +1,193 @@
+//! The labels that Landfall puts on a record. Labels, because Helm drops everything else when it rewrites one.
+
+use std::{collections::BTreeMap, fmt};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::Fingerprint;
+use crate::{
+    api::{self, HelmRelease},
+    digest::Digest,
+};
+
+const PREFIX: &str = "landfall.dev/";
+/// The release's target namespace, by which its records are found in any storage namespace.
+pub const TARGET_LABEL: &str = "landfall.dev/target";
+
+type Labels = BTreeMap<String, String>;
+
+pub fn is_landfall_key(key: &str) -> bool {
+    key.starts_with(PREFIX)
+}
+
+fn read<'a>(labels: &'a Labels, key: &str) -> Option<&'a str> {
+    labels.get(&format!("{PREFIX}{key}")).map(String::as_str)
+}
+
+/// A HelmRelease, by namespace and name. Its uid would not survive a restore from backup.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Owner {
+    pub namespace: String,
+    pub name: String,
+}
+
+impl fmt::Display for Owner {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.namespace, self.name)
+    }
+}
+
+impl Owner {
+    pub fn of(resource: &HelmRelease) -> Self {
+        Self { namespace: resource.namespace().to_owned(), name: resource.name().to_owned() }
+    }
+
+    pub fn from_labels(labels: &Labels) -> Option<Self> {
+        Some(Self { namespace: read(labels, "owner-namespace")?.into(), name: read(labels, "owner-name")?.into() })
+    }
+
+    pub fn labels(&self) -> [(String, String); 2] {
+        [
+            (format!("{PREFIX}owner-namespace"), self.namespace.clone()),
+            (format!("{PREFIX}owner-name"), self.name.clone()),
+        ]
+    }
+}
+
+/// What a revision that Landfall made or accepted was made from.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Stamp {
+    pub fingerprint: Fingerprint,
+    /// The digest of the values that status may show.
+    pub values: Digest,
+    pub generation: i64,
+    pub requests: Requests,
+    /// How many revisions with this fingerprint have failed in a row, this one included if it has.
+    pub failures: u32,
+    pub failure: Option<Failure>,
+    pub landed_at: Option<Timestamp>,
+}
+
+/// Digests of the annotations that act once for each new value.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Requests {
+    pub force: Option<Digest>,
+    pub reconcile: Option<Digest>,
+}
+
+impl Requests {
+    pub fn of(resource: &HelmRelease) -> Self {
+        let digest = |key| resource.annotation(key).map(Digest::of);
+        Self { force: digest(api::FORCE_ANNOTATION), reconcile: digest(api::RECONCILE_ANNOTATION) }
+    }
+
+    pub fn forces_since(&self, handled: &Self) -> bool {
+        self.force.is_some() && self.force != handled.force
+    }
+
+    pub fn reconciles_since(&self, handled: &Self) -> bool {
+        self.reconcile.is_some() && self.reconcile != handled.reconcile
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Failure {
+    pub kind: FailureKind,
+    pub at: Timestamp,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum FailureKind {
+    /// Everything is applied but not ready, so it may still land.
+    Timeout,
+    /// A hook, a Job or a write failed.
+    Error,
+    /// Newer inputs or someone else's revision ended it. That is no fault of its own.
+    CutShort,
+}
+
+serde_plain::derive_display_from_serialize!(FailureKind);
+serde_plain::derive_fromstr_from_deserialize!(FailureKind);
+
+impl Stamp {
+    /// `None` unless the labels were written for `revision`: Helm copies them onto other people's revisions.
+    pub fn from_labels(labels: &Labels, revision: u32) -> Option<Self> {
+        let get = |key| read(labels, key);
+        let digest = |key| Digest::from_label(get(key)?);
+        let time = |key| Timestamp::from_second(get(key)?.parse().ok()?).ok();
+        if get("revision")?.parse() != Ok(revision) {
+            return None;
+        }
+        let failure = || Some(Failure { kind: get("failure")?.parse().ok()?, at: time("failed-at")? });
+        Some(Self {
+            fingerprint: Fingerprint { chart: digest("chart")?, inputs: digest("inputs")? },
+            values: digest("values")?,
+            generation: get("generation")?.parse().ok()?,
+            requests: Requests { force: digest("force"), reconcile: digest("reconcile") },
+            failures: get("failures").and_then(|count| count.parse().ok()).unwrap_or_default(),
+            failure: failure(),
+            landed_at: time("landed-at"),
+        })
+    }
+
+    /// Replaces whatever stamp the labels held.
+    pub fn write_to(&self, labels: &mut Labels, revision: u32) {
+        let seconds = |at: Timestamp| at.as_second().to_string();
+        let entries = [
+            ("revision", Some(revision.to_string())),
+            ("chart", Some(self.fingerprint.chart.to_label())),
+            ("inputs", Some(self.fingerprint.inputs.to_label())),
+            ("values", Some(self.values.to_label())),
+            ("generation", Some(self.generation.to_string())),
+            ("force", self.requests.force.map(Digest::to_label)),
+            ("reconcile", self.requests.reconcile.map(Digest::to_label)),
+            ("failures", (self.failures > 0).then(|| self.failures.to_string())),
+            ("failure", self.failure.map(|failure| failure.kind.to_string())),
+            ("failed-at", self.failure.map(|failure| seconds(failure.at))),
+            ("landed-at", self.landed_at.map(seconds)),
+        ];
+        for (key, value) in entries {
+            let key = format!("{PREFIX}{key}");
+            match value {
+                Some(value) => labels.insert(key, value),
+                None => labels.remove(&key),
+            };
+        }
+    }
+
+    /// The stamp of a first try at the chart and inputs with these names.
+    #[cfg(test)]
+    pub fn sample(chart: &str, inputs: &str) -> Self {
+        Self {
+            fingerprint: Fingerprint { chart: Digest::of(chart), inputs: Digest::of(inputs) },
+            values: Digest::of(inputs),
+            generation: 1,
+            requests: Requests::default(),
+            failures: 0,
+            failure: None,
+            landed_at: None,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stamp_holds_only_for_the_revision_it_was_written_for() {
+        let at = Timestamp::from_second(1_700_000_000).unwrap();
+        let stamp = Stamp {
+            requests: Requests { force: Some(Digest::of("f")), reconcile: None },
+            failures: 2,
+            failure: Some(Failure { kind: FailureKind::CutShort, at }),
+            ..Stamp::sample("chart", "inputs")
+        };
+        let mut labels = Labels::new();
+        stamp.write_to(&mut labels, 7);
+        assert_eq!(Stamp::from_labels(&labels, 7), Some(stamp.clone()));
+        assert_eq!(Stamp::from_labels(&labels, 8), None);
+    }
+}
