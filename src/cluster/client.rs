@@ -1,0 +1,137 @@
+//! The connection to an API server.
+
+use std::{sync::Arc, time::Duration};
+
+use bytes::Bytes;
+use http::{HeaderName, HeaderValue, Method, Request, Response, StatusCode, header};
+use http_body_util::BodyExt;
+use kube::{Client, Config, client::Body};
+use parking_lot::Mutex;
+use serde::{Serialize, de::DeserializeOwned};
+use tokio::time::Instant;
+
+use super::{Cause, Error, discovery::Discovery};
+
+/// Above the 30 s that an admission webhook may take, so that its name reaches the message.
+const DEADLINE: Duration = Duration::from_secs(35);
+const RECONNECT_PAUSE: Duration = Duration::from_millis(500);
+
+/// A handle on one cluster. Clones share the connection pool and discovery.
+#[derive(Clone)]
+pub struct Cluster {
+    client: Client,
+    pub(super) discovery: Arc<Discovery>,
+}
+
+/// One request, and the words for it in an error.
+pub struct Call {
+    action: String,
+    request: http::request::Builder,
+    body: Vec<u8>,
+}
+
+impl Call {
+    pub fn new(method: Method, path: &str, action: String) -> Self {
+        Self { action, request: Request::builder().method(method).uri(path), body: Vec::new() }
+    }
+
+    pub fn header(mut self, name: HeaderName, value: &str) -> Self {
+        self.request = self.request.header(name, value);
+        self
+    }
+
+    pub fn body(mut self, content_type: &str, body: &impl Serialize) -> Self {
+        // Bodies are JSON values and structs, which always serialise.
+        self.body = serde_json::to_vec(body).unwrap_or_default();
+        self.header(header::CONTENT_TYPE, content_type)
+    }
+
+    /// Asks for the object's metadata alone.
+    pub fn metadata_only(self) -> Self {
+        self.header(header::ACCEPT, "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1")
+    }
+}
+
+impl Cluster {
+    pub fn connect(mut config: Config) -> Result<Self, kube::Error> {
+        // Retries belong to the rollout, which observes again first.
+        config.default_retry = false;
+        config
+            .headers
+            .push((header::USER_AGENT, HeaderValue::from_static(concat!("landfall/", env!("CARGO_PKG_VERSION")))));
+        let namespace = config.default_namespace.clone();
+        let current = Arc::new(Mutex::new((Client::try_from(config.clone())?, Instant::now())));
+        let config = Arc::new(config);
+        let service = tower::service_fn(move |request: Request<Body>| {
+            let (current, config) = (current.clone(), config.clone());
+            async move {
+                let client = current.lock().0.clone();
+                let response = client.send(request).await?;
+                if response.status() == StatusCode::UNAUTHORIZED {
+                    reconnect(&current, &config).await;
+                }
+                Ok::<_, kube::Error>(response)
+            }
+        });
+        Ok(Self { client: Client::new(service, namespace), discovery: Arc::default() })
+    }
+
+    /// For watches. Other requests go through [`Self::call`], which gives them a deadline.
+    pub fn client(&self) -> Client {
+        self.client.clone()
+    }
+
+    /// Returns the response, whatever its status.
+    pub async fn send(&self, call: Call) -> Result<Response<Bytes>, Error> {
+        let exchange = async {
+            let request = call.request.body(Body::from(call.body));
+            let request = request.map_err(|error| Cause::Refused { code: 400, message: error.to_string() })?;
+            let (head, body) =
+                self.client.send(request).await.map_err(|error| Cause::unreachable(&error))?.into_parts();
+            let body = body.collect().await.map_err(|error| Cause::unreachable(&error))?;
+            Ok(Response::from_parts(head, body.to_bytes()))
+        };
+        let late = |_| Err(Cause::Unreachable(format!("no reply within {} s", DEADLINE.as_secs())));
+        let response = tokio::time::timeout(DEADLINE, exchange).await.unwrap_or_else(late);
+        response.map_err(|cause| Error { action: call.action, cause })
+    }
+
+    pub async fn call<T: DeserializeOwned>(&self, call: Call) -> Result<T, Error> {
+        let action = call.action.clone();
+        decode(&self.send(call).await?).map_err(|cause| Error { action, cause })
+    }
+}
+
+/// A new client reads the token file or runs the credential plugin again; kube itself would wait up to a minute.
+async fn reconnect(current: &Mutex<(Client, Instant)>, config: &Config) {
+    {
+        let connected_at = &mut current.lock().1;
+        if connected_at.elapsed() < RECONNECT_PAUSE {
+            return;
+        }
+        *connected_at = Instant::now();
+    }
+    let config = config.clone();
+    if let Ok(Ok(client)) = tokio::task::spawn_blocking(|| Client::try_from(config).map_err(Box::new)).await {
+        current.lock().0 = client;
+    }
+}
+
+pub(super) fn decode<T: DeserializeOwned>(response: &Response<Bytes>) -> Result<T, Cause> {
+    if response.status().is_success() {
+        return serde_json::from_slice(response.body()).map_err(|error| Cause::Unreadable(error.to_string()));
+    }
+    Err(Cause::of(response))
+}
+
+impl Cause {
+    /// The refusal that a response stands for.
+    pub fn of(response: &Response<Bytes>) -> Self {
+        let status = serde_json::from_slice::<kube::core::Status>(response.body()).ok();
+        let message = status.map(|status| status.message).filter(|message| !message.is_empty());
+        Self::Refused {
+            code: response.status().as_u16(),
+            message: message.unwrap_or_else(|| response.status().to_string()),
+        }
+    }
+}

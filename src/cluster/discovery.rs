@@ -1,0 +1,71 @@
+//! Discovery, shared by all the releases of a cluster.
+
+use std::{sync::Arc, time::Duration};
+
+use http::{Method, StatusCode, header};
+use serde_json::Value;
+use tokio::{sync::Mutex, time::Instant};
+
+use super::{Apis, Call, Cause, Cluster, Error, apis::Groups, client::decode};
+
+/// The server's version and core group change only when it is upgraded, so they are asked less often.
+const FULL_REFRESH: Duration = Duration::from_mins(1);
+
+#[derive(Default)]
+pub(super) struct Discovery(Mutex<Option<Known>>);
+
+struct Known {
+    apis: Arc<Apis>,
+    etag: String,
+    read_at: Instant,
+    checked_at: Instant,
+}
+
+fn aggregated(path: &str) -> Call {
+    Call::new(Method::GET, path, "discover the cluster's APIs".into())
+        .header(header::ACCEPT, "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList")
+}
+
+impl Cluster {
+    /// What the cluster served when it was last asked.
+    pub async fn known_apis(&self) -> Result<Arc<Apis>, Error> {
+        let known = self.discovery.0.lock().await.as_ref().map(|known| known.apis.clone());
+        match known {
+            Some(apis) => Ok(apis),
+            None => self.current_apis().await,
+        }
+    }
+
+    /// What the cluster serves now. Usually one conditional request, which callers that arrive together share.
+    pub async fn current_apis(&self) -> Result<Arc<Apis>, Error> {
+        let wanted_at = Instant::now();
+        let mut slot = self.discovery.0.lock().await;
+        if let Some(known) = slot.as_ref().filter(|known| known.checked_at >= wanted_at) {
+            return Ok(known.apis.clone());
+        }
+        let now = Instant::now();
+        let recent = slot.as_mut().filter(|known| known.read_at.elapsed() < FULL_REFRESH);
+        let etag = recent.as_ref().map_or("", |known| &known.etag);
+        let response = self.send(aggregated("/apis").header(header::IF_NONE_MATCH, etag)).await?;
+        if let Some(known) = recent.filter(|_| response.status() == StatusCode::NOT_MODIFIED) {
+            known.checked_at = now;
+            return Ok(known.apis.clone());
+        }
+
+        let failed = |cause| Error { action: "discover the cluster's APIs".into(), cause };
+        let named: Groups = decode(&response).map_err(failed)?;
+        let version = Call::new(Method::GET, "/version", "read the cluster's version".into());
+        let (version, core) = tokio::try_join!(self.call::<Value>(version), self.call(aggregated("/api")))?;
+        let apis = Arc::new(Apis::new(version, core, named));
+        // A server that is starting, or too old, answers with an empty document.
+        if apis.find("v1", "Secret").is_none() || apis.find("apps/v1", "Deployment").is_none() {
+            return Err(failed(Cause::Unreadable(
+                "it lacks built-in kinds; Kubernetes 1.30 or later is needed".into(),
+            )));
+        }
+        let etag =
+            response.headers().get(header::ETAG).and_then(|etag| etag.to_str().ok()).unwrap_or_default().to_owned();
+        *slot = Some(Known { apis: apis.clone(), etag, read_at: now, checked_at: now });
+        Ok(apis)
+    }
+}

@@ -1,0 +1,15 @@
+//! The Kubernetes API: requests, discovery and shared watches.
+
+mod address;
+mod apis;
+mod client;
+mod discovery;
+mod error;
+mod objects;
+mod watches;
+
+pub use address::{Address, Resource};
+pub use apis::Apis;
+pub use client::{Call, Cluster};
+pub use error::{Cause, Error};
+pub use watches::{Purpose, Topic, Watcher, Watches};

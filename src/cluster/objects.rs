@@ -1,0 +1,100 @@
+//! Reading and writing objects as JSON.
+
+use std::collections::BTreeMap;
+
+use http::{Method, header};
+use kube::core::ObjectMeta;
+use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::{Value, json};
+
+use super::{Address, Call, Cluster, Error, Resource, error::found};
+
+/// Under any other name, a later `helm upgrade` by Helm 4 would meet conflicts.
+const APPLY: &str = "fieldManager=helm&force=true";
+
+#[derive(Deserialize)]
+struct List<T> {
+    items: Option<Vec<T>>,
+}
+
+#[derive(Deserialize)]
+struct Partial {
+    metadata: ObjectMeta,
+}
+
+impl Cluster {
+    pub async fn get<T: DeserializeOwned>(&self, at: &Address) -> Result<Option<T>, Error> {
+        found(self.call(Call::new(Method::GET, &at.path(), format!("read {at}"))).await)
+    }
+
+    /// Lists in `namespace`, or in all if that is empty.
+    pub async fn list_metadata(
+        &self,
+        resource: &Resource,
+        namespace: &str,
+        labels: &str,
+    ) -> Result<Vec<ObjectMeta>, Error> {
+        let call = list(resource, namespace, labels)
+            .header(header::ACCEPT, "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1");
+        let listed: List<Partial> = self.call(call).await?;
+        Ok(listed.items.into_iter().flatten().map(|item| item.metadata).collect())
+    }
+
+    pub async fn list(
+        &self,
+        resource: &Resource,
+        namespace: &str,
+        labels: &BTreeMap<String, String>,
+    ) -> Result<Vec<Value>, Error> {
+        let labels: Vec<_> = labels.iter().map(|(key, value)| format!("{key}={value}")).collect();
+        Ok(self.call::<List<Value>>(list(resource, namespace, &labels.join(","))).await?.items.unwrap_or_default())
+    }
+
+    /// Server-side apply.
+    pub async fn apply(&self, at: &Address, body: &Value) -> Result<Value, Error> {
+        self.call(apply(at, body, "")).await
+    }
+
+    /// What [`Self::apply`] would make of it, without a write.
+    pub async fn dry_run(&self, at: &Address, body: &Value) -> Result<Value, Error> {
+        self.call(apply(at, body, "&dryRun=All")).await
+    }
+
+    pub async fn create(&self, at: &Address, body: &Value) -> Result<ObjectMeta, Error> {
+        let call = Call::new(Method::POST, &at.resource.path(&at.namespace), format!("create {at}"));
+        self.write(call.body("application/json", body)).await
+    }
+
+    /// Fails with a conflict if `body` names a resourceVersion that is no longer current.
+    pub async fn replace(&self, at: &Address, body: &Value) -> Result<ObjectMeta, Error> {
+        self.write(Call::new(Method::PUT, &at.path(), format!("update {at}")).body("application/json", body)).await
+    }
+
+    /// A JSON merge patch, with the same guard as [`Self::replace`].
+    pub async fn merge(&self, at: &Address, patch: &Value) -> Result<ObjectMeta, Error> {
+        let call = Call::new(Method::PATCH, &at.path(), format!("update {at}"));
+        self.write(call.body("application/merge-patch+json", patch)).await
+    }
+
+    /// Deletes the object only if it still has `uid`. One that is already gone is no error.
+    pub async fn delete(&self, at: &Address, uid: &str) -> Result<(), Error> {
+        let options = json!({"propagationPolicy": "Background", "preconditions": {"uid": uid}});
+        let call = Call::new(Method::DELETE, &at.path(), format!("delete {at}")).body("application/json", &options);
+        found(self.call::<serde::de::IgnoredAny>(call).await).map(drop)
+    }
+
+    async fn write(&self, call: Call) -> Result<ObjectMeta, Error> {
+        Ok(self.call::<Partial>(call.metadata_only()).await?.metadata)
+    }
+}
+
+fn list(resource: &Resource, namespace: &str, labels: &str) -> Call {
+    let query = url::form_urlencoded::Serializer::new(String::new()).append_pair("labelSelector", labels).finish();
+    let place = if namespace.is_empty() { String::new() } else { format!(" in {namespace}") };
+    Call::new(Method::GET, &format!("{}?{query}", resource.path(namespace)), format!("list {}{place}", resource.plural))
+}
+
+fn apply(at: &Address, body: &Value, options: &str) -> Call {
+    Call::new(Method::PATCH, &format!("{}?{APPLY}{options}", at.path()), format!("apply {at}"))
+        .body("application/apply-patch+yaml", body)
+}

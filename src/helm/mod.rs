@@ -1,0 +1,11 @@
+//! The helm child, which renders, and the store of release records.
+
+mod child;
+mod contract;
+mod gateway;
+mod render;
+mod store;
+
+pub use contract::Error as ContractError;
+pub use render::{Error as RenderError, Helm, Render};
+pub use store::{Error as StoreError, Store};

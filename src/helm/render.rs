@@ -1,0 +1,110 @@
+//! Renders a chart to a release record.
+//!
+//! `helm upgrade --install --dry-run=server` on the memory driver gives the right Revision and IsUpgrade, live
+//! Capabilities and a working `lookup`, and touches no object. Helm does not promise that, so `contract` checks it.
+
+use std::{
+    io,
+    num::NonZero,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
+
+use serde_json::json;
+use tempfile::{NamedTempFile, TempDir};
+use tokio::process::Command;
+
+use super::{
+    child,
+    gateway::{Gateway, Lookups},
+};
+use crate::{
+    cluster::{Apis, Cluster},
+    lane::Lanes,
+    manifest::ReleaseId,
+    release::Record,
+    values::HelmInput,
+};
+
+pub struct Helm {
+    pub(super) program: PathBuf,
+    /// Private to this process. The child's home is a folder in it that does not exist.
+    pub(super) scratch: TempDir,
+    gateway: Gateway,
+    lanes: Lanes,
+}
+
+pub struct Render<'a> {
+    pub release: &'a ReleaseId,
+    /// An absolute path.
+    pub chart: &'a Path,
+    pub values: &'a HelmInput,
+    /// The revision to render an upgrade to, or `None` for an install.
+    pub upgrade_to: Option<u32>,
+    pub apis: Arc<Apis>,
+    /// Where `lookup` reads. Without one it finds nothing.
+    pub cluster: Option<&'a Cluster>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Child(#[from] child::Error),
+    #[error("helm printed something other than a release, at byte {}", .0.column())]
+    Output(serde_json::Error),
+}
+
+impl Error {
+    /// Whether the same chart and values would fail the same way again.
+    pub fn is_certain(&self) -> bool {
+        !matches!(self, Self::Child(child::Error::Io(_) | child::Error::Killed(_)))
+    }
+}
+
+impl Helm {
+    pub(super) async fn new(program: PathBuf) -> io::Result<Self> {
+        let cores = std::thread::available_parallelism().map_or(1, NonZero::get).min(8);
+        Ok(Self {
+            program,
+            scratch: TempDir::with_prefix("landfall-helm-")?,
+            gateway: Gateway::start().await?,
+            lanes: Lanes::new(cores, cores * 4, Duration::from_secs(2)),
+        })
+    }
+
+    pub async fn render(&self, render: Render<'_>) -> (Result<Record, Error>, Lookups) {
+        let session = self.gateway.open(render.apis.clone(), render.cluster.cloned());
+        let output = self.lanes.run(self.run(&render, &session.url())).await;
+        let record = output.map_err(Error::from).and_then(|json| serde_json::from_slice(&json).map_err(Error::Output));
+        (record, session.finish())
+    }
+
+    async fn run(&self, render: &Render<'_>, server: &str) -> Result<Vec<u8>, child::Error> {
+        let ReleaseId { name, namespace } = render.release;
+        let previous = render
+            .upgrade_to
+            .map(|revision| json!({"name": name, "namespace": namespace, "version": revision - 1, "info": {"status": "deployed"}}));
+        let seed = NamedTempFile::new_in(&self.scratch)?;
+        std::fs::write(&seed, json!(previous.as_slice()).to_string())?;
+
+        let nowhere = self.scratch.path().join("none");
+        let mut command = Command::new(&self.program);
+        command
+            .env_clear()
+            .current_dir(&self.scratch)
+            .envs([("HOME", &nowhere), ("KUBECONFIG", &nowhere)])
+            // No folder can be made below a device, so no discovery cache is written.
+            .env("KUBECACHEDIR", "/dev/null/cache")
+            .envs([("HELM_KUBEAPISERVER", server), ("HELM_NO_PLUGINS", "1"), ("HELM_DRIVER", "memory")])
+            .env("HELM_MEMORY_DRIVER_DATA", seed.path())
+            // Less garbage collection saves a fifth of the CPU time.
+            .envs([("GOGC", "400"), ("GOMAXPROCS", "1"), ("GOMEMLIMIT", "512MiB")])
+            .args(["upgrade", "--install", "--dry-run=server", "--output=json", "--reset-values", "--values=-"])
+            .arg(format!("--namespace={namespace}"))
+            .args(render.values.set.iter().map(|assignment| format!("--set={assignment}")))
+            .args(["--", name])
+            .arg(render.chart);
+        child::run(&mut command, render.values.document.as_bytes()).await
+    }
+}

@@ -1,0 +1,182 @@
+//! Release records, in the Secrets where Helm keeps them. Every update is guarded by the version that was read.
+
+use std::collections::BTreeMap;
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use k8s_openapi::api::core::v1::Secret;
+use kube::core::ObjectMeta;
+use serde_json::{Value, json};
+
+use crate::{
+    cluster::{self, Address, Cause, Cluster, Resource, Topic},
+    manifest::ReleaseId,
+    release::{self, History, Owner, Progress, Record, RecordError, Revision, Stamp, TARGET_LABEL},
+};
+
+/// The records of one release.
+#[derive(Clone)]
+pub struct Store {
+    cluster: Cluster,
+    namespace: String,
+    release: ReleaseId,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Api(#[from] cluster::Error),
+    #[error("the release record in {address} is unusable: {cause}")]
+    Record { address: Address, cause: RecordError },
+}
+
+impl Store {
+    pub fn new(cluster: Cluster, storage_namespace: &str, release: ReleaseId) -> Self {
+        Self { cluster, namespace: storage_namespace.to_owned(), release }
+    }
+
+    fn address(&self, revision: u32) -> Address {
+        Resource::known::<Secret>()
+            .at(&self.namespace, &format!("sh.helm.release.v1.{}.v{revision}", self.release.name))
+    }
+
+    fn selector(&self) -> BTreeMap<String, String> {
+        [("owner".into(), "helm".into()), ("name".into(), self.release.name.clone())].into()
+    }
+
+    /// Any change to any of the records.
+    pub fn topic(&self) -> Topic {
+        Topic { address: Resource::known::<Secret>().at(&self.namespace, ""), labels: self.selector() }
+    }
+
+    pub async fn history(&self) -> Result<History, cluster::Error> {
+        Ok(History::new(self.list(&self.namespace, "").await?))
+    }
+
+    /// Records of the same release that are kept in another namespace, as far as they may be read.
+    pub async fn strays(&self) -> Result<Vec<Revision>, cluster::Error> {
+        let permitted = |listed: Result<_, cluster::Error>| match listed {
+            Err(error) if error.code() == Some(403) => Ok(Vec::new()),
+            other => other,
+        };
+        let target = &self.release.namespace;
+        let mut found = permitted(self.list("", &format!(",{TARGET_LABEL}={target}")).await)?;
+        if *target != self.namespace {
+            found.extend(permitted(self.list(target, &format!(",!{TARGET_LABEL}")).await)?);
+        }
+        found.retain(|revision| revision.metadata.namespace.as_ref() != Some(&self.namespace));
+        Ok(found)
+    }
+
+    async fn list(&self, namespace: &str, more_labels: &str) -> Result<Vec<Revision>, cluster::Error> {
+        let labels = format!("owner=helm,name={}{more_labels}", self.release.name);
+        let listed = self.cluster.list_metadata(&Resource::known::<Secret>(), namespace, &labels).await?;
+        Ok(listed.into_iter().filter_map(Revision::from_metadata).collect())
+    }
+
+    pub async fn load(&self, revision: &Revision) -> Result<Record, Error> {
+        let address = self.address(revision.number);
+        let secret: Option<Secret> = self.cluster.get(&address).await?;
+        let secret = secret.filter(|secret| secret.metadata.uid == revision.metadata.uid);
+        let mut data = secret.ok_or_else(|| overtaken(&address))?.data.unwrap_or_default();
+        let stored = data.remove("release").unwrap_or_default();
+        Record::decode(&stored.0).map_err(|cause| Error::Record { address, cause })
+    }
+
+    /// Creating a revision is the lock on the release: of two who try, one meets a conflict.
+    pub async fn create(
+        &self,
+        record: &Record,
+        owner: &Owner,
+        stamp: &Stamp,
+        progress: &Progress,
+        secret_paths: &[String],
+    ) -> Result<Revision, Error> {
+        let mut labels = self.selector();
+        labels.extend(owner.labels());
+        labels.insert(TARGET_LABEL.into(), self.release.namespace.clone());
+        labels.insert("createdAt".into(), jiff::Timestamp::now().as_second().to_string());
+        let annotations = (!secret_paths.is_empty())
+            .then(|| [(Revision::SECRET_PATHS.into(), json!(secret_paths).to_string())].into());
+        let address = self.address(record.version);
+        let metadata =
+            ObjectMeta { name: Some(address.name.clone()), labels: Some(labels), annotations, ..ObjectMeta::default() };
+        let secret = secret(&address, metadata, record, Some(stamp), Some(progress))?;
+        let created = self.cluster.create(&address, &secret).await?;
+        Ok(updated(&address, Ok(created))?)
+    }
+
+    /// Rewrites a record, with the stamp and progress that `revision` now has.
+    pub async fn update(&self, revision: &Revision, record: &Record) -> Result<Revision, Error> {
+        let mut metadata = revision.metadata.clone();
+        metadata
+            .labels
+            .get_or_insert_default()
+            .insert("modifiedAt".into(), jiff::Timestamp::now().as_second().to_string());
+        let address = self.address(revision.number);
+        let secret = secret(&address, metadata, record, revision.stamp.as_ref(), revision.progress.as_ref())?;
+        Ok(updated(&address, self.cluster.replace(&address, &secret).await)?)
+    }
+
+    pub async fn save_progress(&self, revision: &Revision, progress: &Progress) -> Result<Revision, cluster::Error> {
+        self.patch(revision, "annotations", json!({Revision::PROGRESS: json!(progress).to_string()})).await
+    }
+
+    pub async fn claim(&self, revision: &Revision, owner: &Owner) -> Result<Revision, cluster::Error> {
+        self.patch(revision, "labels", json!(BTreeMap::from(owner.labels()))).await
+    }
+
+    /// Removes all that Landfall wrote on a record, which leaves it to Helm.
+    pub async fn disown(&self, revision: &Revision) -> Result<(), cluster::Error> {
+        let ours = revision.metadata.labels.iter().flatten().filter(|(key, _)| release::is_landfall_key(key));
+        let removals: BTreeMap<_, _> = ours.map(|(key, _)| (key, Value::Null)).collect();
+        if !removals.is_empty() {
+            self.patch(revision, "labels", json!(removals)).await?;
+        }
+        Ok(())
+    }
+
+    async fn patch(&self, revision: &Revision, field: &str, change: Value) -> Result<Revision, cluster::Error> {
+        let patch = json!({"metadata": {"resourceVersion": revision.metadata.resource_version, field: change}});
+        let address = self.address(revision.number);
+        updated(&address, self.cluster.merge(&address, &patch).await)
+    }
+
+    pub async fn delete(&self, revision: &Revision) -> Result<(), cluster::Error> {
+        self.cluster.delete(&self.address(revision.number), revision.uid()).await
+    }
+}
+
+fn secret(
+    address: &Address,
+    mut metadata: ObjectMeta,
+    record: &Record,
+    stamp: Option<&Stamp>,
+    progress: Option<&Progress>,
+) -> Result<Value, Error> {
+    let labels = metadata.labels.get_or_insert_default();
+    labels.extend([("status".into(), record.info.status.to_string()), ("version".into(), record.version.to_string())]);
+    if let Some(stamp) = stamp {
+        stamp.write_to(labels, record.version);
+    }
+    let annotations = metadata.annotations.get_or_insert_default();
+    match progress {
+        Some(progress) => annotations.insert(Revision::PROGRESS.into(), json!(progress).to_string()),
+        None => annotations.remove(Revision::PROGRESS),
+    };
+    let stored = record.encode(0).map_err(|cause| Error::Record { address: address.clone(), cause })?;
+    let data = json!({"release": BASE64_STANDARD.encode(stored)});
+    Ok(json!({"apiVersion": "v1", "kind": "Secret", "type": "helm.sh/release.v1", "metadata": metadata, "data": data}))
+}
+
+fn updated(address: &Address, result: Result<ObjectMeta, cluster::Error>) -> Result<Revision, cluster::Error> {
+    match result {
+        Err(error) if error.code() == Some(404) => Err(overtaken(address)),
+        other => Revision::from_metadata(other?).ok_or_else(|| overtaken(address)),
+    }
+}
+
+/// A conflict, so that the caller observes again.
+fn overtaken(address: &Address) -> cluster::Error {
+    let cause = Cause::Refused { code: 409, message: "someone else deleted or replaced it meanwhile".into() };
+    cluster::Error { action: format!("use {address}"), cause }
+}
