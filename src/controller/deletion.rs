@@ -1,0 +1,65 @@
+//! The pass over a HelmRelease that is being deleted.
+
+use super::{
+    outcome::{Next, Outcome},
+    pass::{Flow, Pass},
+    resource,
+};
+use crate::{
+    api::{DeletionPolicy, Reason},
+    cluster::Purpose,
+    release::{History, RecordStatus},
+    rollout::{self, Removal, Rollout},
+};
+
+impl Pass<'_> {
+    /// Returns once the finalizer is removed.
+    pub async fn finalize(&mut self) -> Flow<()> {
+        if !resource::has_finalizer(&self.resource) {
+            return Ok(());
+        }
+        let context = self.context;
+        let _turn = context.turns.take(&self.scope.release).await;
+        self.watcher.listen(Purpose::Inputs, [self.scope.store.topic()]).await;
+        let mut history = self.scope.store.history().await?;
+        if history.owner() == Some(&self.scope.owner) {
+            context.lanes.run(self.let_go(&mut history)).await?;
+        }
+        self.publish_notes().await;
+        Ok(resource::set_finalizer(&context.cluster, &mut self.resource, false).await?)
+    }
+
+    async fn let_go(&mut self, history: &mut History) -> Flow<()> {
+        let spec = &self.resource.spec;
+        let release = self.scope.release.clone();
+        let Some(newest) = history.newest() else { return Ok(()) };
+        if spec.deletion_policy == Some(DeletionPolicy::Orphan)
+            || spec.is_suspended()
+            || newest.status == RecordStatus::Uninstalled
+        {
+            rollout::orphan(&self.scope, history).await?;
+            self.scope.inform("Orphaned", &format!("release {release} is left as it is"));
+            return Ok(());
+        }
+        if newest.status.is_pending()
+            && newest.stamp.is_some()
+            && let Some(waiting) = self.cut_short(history, "the HelmRelease was deleted").await?
+        {
+            return Err(waiting);
+        }
+
+        let hurry = self.is_asked_to_reconcile();
+        let Some(rollout) = Rollout::new(&self.scope, &self.watcher, history, &mut self.memory.cursor, None) else {
+            return Ok(());
+        };
+        match rollout.uninstall(hurry).await? {
+            Removal::Done => self.scope.inform("Uninstalled", &format!("release {release} is uninstalled")),
+            Removal::Waiting(waiting) => return Err(Outcome::waiting("The uninstall", waiting)),
+            Removal::Failed(failure) => {
+                let message = format!("{}; mend that, or set deletionPolicy to Orphan to give up", failure.message);
+                return Err(Outcome::failing(Reason::UninstallFailed, message, Next::Watch(failure.until)));
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,53 @@
+//! What is remembered of a release between passes. All of it only saves work: a restart may lose it.
+
+use std::{collections::HashMap, time::Instant};
+
+use parking_lot::Mutex;
+
+use super::outcome::Outcome;
+use crate::{
+    release::{Fingerprint, Owner, Requests},
+    rollout::Cursor,
+};
+
+#[derive(Default)]
+pub struct Memory {
+    pub uid: Option<String>,
+    pub cursor: Cursor,
+    /// How many passes in a row have failed.
+    pub streak: u32,
+    pub refusal: Option<Refusal>,
+    /// The fingerprint that was last reported Ready.
+    pub settled: Option<Fingerprint>,
+    /// The outage of the chart's source that was last reported.
+    pub outage: Option<String>,
+}
+
+/// A change that was refused before any write, so that a wake for another reason does not render it again.
+pub struct Refusal {
+    pub of: Attempted,
+    pub outcome: Outcome,
+    pub until: Instant,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub struct Attempted {
+    pub fingerprint: Fingerprint,
+    pub generation: i64,
+    pub requests: Requests,
+    pub revision: u32,
+}
+
+/// A pass takes its release's memory out, and puts it back when it ends.
+#[derive(Default)]
+pub struct Memories(Mutex<HashMap<Owner, Memory>>);
+
+impl Memories {
+    pub fn take(&self, owner: &Owner) -> Memory {
+        self.0.lock().remove(owner).unwrap_or_default()
+    }
+
+    pub fn keep(&self, owner: Owner, memory: Memory) {
+        self.0.lock().insert(owner, memory);
+    }
+}

@@ -1,0 +1,59 @@
+//! Prometheus metrics. Their names and labels are a contract.
+
+use prometheus::{
+    HistogramOpts, HistogramTimer, HistogramVec, IntCounterVec, IntGaugeVec, Opts, Registry, TextEncoder,
+};
+
+use crate::{api::Status, release::Owner};
+
+pub struct Metrics {
+    registry: Registry,
+    ready: IntGaugeVec,
+    rollouts: IntCounterVec,
+    phases: HistogramVec,
+}
+
+impl Metrics {
+    pub fn new() -> prometheus::Result<Self> {
+        let ready = Opts::new("landfall_release_ready", "1 if the HelmRelease's current inputs have landed, else 0.");
+        let rollouts = Opts::new("landfall_rollouts_total", "Revisions that ended, by result.");
+        let phases = HistogramOpts::new("landfall_phase_duration_seconds", "Time spent in each phase of a rollout.")
+            .buckets(prometheus::exponential_buckets(0.025, 3.0, 10)?);
+        let metrics = Self {
+            registry: Registry::new(),
+            ready: IntGaugeVec::new(ready, &["namespace", "name"])?,
+            rollouts: IntCounterVec::new(rollouts, &["result"])?,
+            phases: HistogramVec::new(phases, &["phase"])?,
+        };
+        metrics.registry.register(Box::new(metrics.ready.clone()))?;
+        metrics.registry.register(Box::new(metrics.rollouts.clone()))?;
+        metrics.registry.register(Box::new(metrics.phases.clone()))?;
+        #[cfg(target_os = "linux")]
+        metrics.registry.register(Box::new(prometheus::process_collector::ProcessCollector::for_self()))?;
+        Ok(metrics)
+    }
+
+    /// Measures until the timer is dropped.
+    pub fn time(&self, phase: &str) -> HistogramTimer {
+        self.phases.with_label_values(&[phase]).start_timer()
+    }
+
+    pub fn observe(&self, owner: &Owner, status: &Status) {
+        self.ready.with_label_values(&[&owner.namespace, &owner.name]).set(status.is_ready().into());
+    }
+
+    pub fn count_rollouts(&self, previous: &Status, status: &Status) {
+        let landed = |status: &Status| status.applied.as_ref().map(|applied| applied.revision);
+        let failures = |status: &Status| status.attempt.as_ref().map_or(0, |attempt| attempt.failures);
+        self.rollouts.with_label_values(&["landed"]).inc_by((landed(status) != landed(previous)).into());
+        self.rollouts.with_label_values(&["failed"]).inc_by((failures(status) > failures(previous)).into());
+    }
+
+    pub fn forget(&self, owner: &Owner) {
+        self.ready.remove_label_values(&[&owner.namespace, &owner.name]).ok();
+    }
+
+    pub fn render(&self) -> String {
+        TextEncoder::new().encode_to_string(&self.registry.gather()).unwrap_or_default()
+    }
+}

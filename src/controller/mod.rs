@@ -1,0 +1,16 @@
+//! The operator: wakes each release when something that it depends on changes, and reports what came of it.
+
+mod claims;
+mod deletion;
+mod memory;
+mod metrics;
+mod outcome;
+mod pass;
+mod reconcile;
+mod report;
+mod resource;
+mod serve;
+mod status;
+mod wiring;
+
+pub use wiring::{Error, Options, run};

@@ -1,0 +1,125 @@
+//! What one pass over a release found.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use crate::{
+    api::Reason,
+    cluster,
+    digest::Digest,
+    inputs::ValuesError,
+    manifest::mask::Masker,
+    release::Landed,
+    rollout::{self, Waiting},
+};
+
+#[derive(Clone, Debug)]
+pub enum Outcome {
+    /// The current inputs have landed. `source` is the digest of the chart reference.
+    Ready {
+        landed: Landed,
+        source: Digest,
+    },
+    Progressing {
+        message: String,
+        until: Timestamp,
+    },
+    Failing {
+        reason: Reason,
+        message: String,
+        next: Next,
+    },
+}
+
+/// What follows a failure.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Next {
+    /// Soon, since the fault lay on the way there.
+    Reconnect,
+    /// With a growing pause, since the cause may lie outside.
+    Backoff,
+    /// A new revision.
+    Retry(Timestamp),
+    /// The same revision is watched, and looked at again by then.
+    Watch(Timestamp),
+    /// Nothing, until an input changes or a person acts.
+    Stalled,
+    /// Nothing, as a person has asked.
+    Held,
+}
+
+impl Outcome {
+    pub fn failing(reason: Reason, message: impl Into<String>, next: Next) -> Self {
+        Self::Failing { reason, message: message.into(), next }
+    }
+
+    pub fn waiting(subject: &str, Waiting { message, until }: Waiting) -> Self {
+        Self::Progressing { message: format!("{subject} is waiting for {message}"), until }
+    }
+
+    /// For keeping beyond the pass that knows the secrets.
+    pub fn masked(mut self, masker: &Masker) -> Self {
+        if let Self::Progressing { message, .. } | Self::Failing { message, .. } = &mut self {
+            *message = masker.mask(message);
+        }
+        self
+    }
+
+    pub fn next(&self) -> Option<Next> {
+        match self {
+            Self::Failing { next, .. } => Some(*next),
+            _ => None,
+        }
+    }
+
+    /// How long until the next pass, unless a watch asks for one first. `streak` passes in a row have failed.
+    pub fn pause(&self, streak: u32, interval: Duration, now: Timestamp) -> Duration {
+        let growing = |first: Duration, longest| (first * (1 << streak.saturating_sub(1).min(12))).min(longest);
+        let pause = match self {
+            Self::Progressing { until, .. } | Self::Failing { next: Next::Retry(until) | Next::Watch(until), .. } => {
+                Duration::try_from(until.duration_since(now)).unwrap_or_default()
+            }
+            Self::Failing { next: Next::Reconnect, .. } => growing(Duration::from_millis(200), Duration::from_secs(15)),
+            Self::Failing { next: Next::Backoff, .. } => growing(Duration::from_secs(2), Duration::from_mins(5)),
+            Self::Ready { .. } | Self::Failing { next: Next::Stalled | Next::Held, .. } => interval,
+        };
+        pause.min(interval)
+    }
+}
+
+impl From<cluster::Error> for Outcome {
+    fn from(error: cluster::Error) -> Self {
+        let next = if error.is_transient() { Next::Reconnect } else { Next::Backoff };
+        Self::failing(Reason::ClusterUnavailable, error.to_string(), next)
+    }
+}
+
+impl From<ValuesError> for Outcome {
+    fn from(error: ValuesError) -> Self {
+        Self::failing(
+            Reason::ValuesInvalid,
+            error.to_string(),
+            if error.is_absence() { Next::Backoff } else { Next::Stalled },
+        )
+    }
+}
+
+impl From<rollout::Error> for Outcome {
+    fn from(error: rollout::Error) -> Self {
+        use rollout::Error::{Api, Chart, Manifest, Overtaken, Record, Refused, Render, Store};
+        let message = error.to_string();
+        let (reason, next) = match error {
+            Api(error) => return error.into(),
+            Overtaken(_) => (Reason::Conflict, Next::Reconnect),
+            Store(_) => (Reason::RolloutFailed, Next::Backoff),
+            Chart(_) => (Reason::ChartUnavailable, Next::Backoff),
+            Render { .. } if message.starts_with("values don't meet") => (Reason::ValuesInvalid, Next::Stalled),
+            Render { certain: false, .. } => (Reason::RenderFailed, Next::Backoff),
+            Render { certain: true, .. } | Manifest(_) => (Reason::RenderFailed, Next::Stalled),
+            Record(_) => (Reason::PreflightFailed, Next::Stalled),
+            Refused(_) => (Reason::PreflightFailed, Next::Backoff),
+        };
+        Self::Failing { reason, message, next }
+    }
+}

@@ -1,0 +1,138 @@
+//! The frame around each pass.
+
+use std::{
+    panic::AssertUnwindSafe,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use futures::FutureExt;
+use jiff::Timestamp;
+use kube::runtime::controller::Action;
+
+use super::{
+    claims::Turns,
+    memory::{Memories, Memory},
+    metrics::Metrics,
+    outcome::{Next, Outcome},
+    pass::Pass,
+    resource,
+};
+use crate::{
+    api::{HelmRelease, Reason, Status},
+    chart::Charts,
+    cluster::{Cluster, Purpose, Watches},
+    helm::Helm,
+    lane::Lanes,
+    release::Owner,
+    rollout::{Cursor, Scope},
+};
+
+/// How many passes in a row may fail to reach the API server before the status says so.
+const PATIENCE: u32 = 3;
+
+/// What all releases share.
+pub struct Context {
+    pub cluster: Cluster,
+    pub charts: Charts,
+    pub helm: Helm,
+    pub watches: Arc<Watches>,
+    pub lanes: Lanes,
+    pub turns: Turns,
+    pub memories: Memories,
+    pub metrics: Arc<Metrics>,
+}
+
+impl Context {
+    /// Drops all that is held for a HelmRelease that is gone.
+    pub fn forget(&self, owner: &Owner) {
+        self.memories.take(owner);
+        self.metrics.forget(owner);
+        let watcher = self.watches.watcher(owner.clone());
+        watcher.clear(Purpose::Inputs);
+        watcher.clear(Purpose::Rollout);
+    }
+}
+
+#[tracing::instrument(name = "release", skip_all, fields(name = %owner))]
+pub async fn reconcile(context: &Context, owner: Owner) -> Action {
+    let mut memory = context.memories.take(&owner);
+    // The cache only says when to look: acting on a stale object could undo newer work.
+    let pause = match context.cluster.get::<HelmRelease>(&resource::address(&owner)).await {
+        Ok(None) => None,
+        Ok(Some(resource)) => run_pass(context, resource, &mut memory).await,
+        Err(error) => {
+            tracing::warn!("{error}");
+            memory.streak += 1;
+            Some(Outcome::from(error).pause(memory.streak, Duration::MAX, Timestamp::now()))
+        }
+    };
+    let Some(pause) = pause else {
+        context.forget(&owner);
+        return Action::await_change();
+    };
+    context.memories.keep(owner, memory);
+    Action::requeue(pause)
+}
+
+/// Returns the pause until the next pass, or `None` once the HelmRelease is let go.
+async fn run_pass(context: &Context, resource: HelmRelease, memory: &mut Memory) -> Option<Duration> {
+    if memory.uid != resource.metadata.uid {
+        *memory = Memory { uid: resource.metadata.uid.clone(), ..Memory::default() };
+    }
+    let scope = Scope::new(context.cluster.clone(), &resource);
+    let watcher = context.watches.watcher(scope.owner.clone());
+    let mut pass =
+        Pass { context, resource, memory, scope, watcher, history: None, fingerprint: None, began: Instant::now() };
+    if pass.is_asked_to_reconcile() {
+        pass.memory.streak = 0;
+    }
+
+    let work = async {
+        match pass.resource.metadata.deletion_timestamp {
+            Some(_) => pass.finalize().await.err(),
+            None => Some(pass.converge().await.unwrap_or_else(|early| early)),
+        }
+    };
+    let crashed = |_| {
+        Some(Outcome::failing(Reason::RolloutFailed, "Landfall hit a bug on this release; see its log", Next::Backoff))
+    };
+    let outcome = AssertUnwindSafe(Box::pin(work)).catch_unwind().await.unwrap_or_else(crashed)?;
+    Some(pass.conclude(outcome).await)
+}
+
+impl Pass<'_> {
+    async fn conclude(&mut self, mut outcome: Outcome) -> Duration {
+        if let Outcome::Ready { landed, .. } = &outcome {
+            self.memory.settled = Some(landed.stamp().fingerprint);
+            self.memory.cursor = Cursor::default();
+            self.watcher.clear(Purpose::Rollout);
+        }
+        let history = self.history.take();
+        if !self.can_ride_out(&outcome)
+            && let Err(unreported) = self.report(&outcome, history.as_ref()).await
+        {
+            outcome = unreported;
+        }
+        self.publish_notes().await;
+
+        let is_failing = matches!(outcome.next(), Some(Next::Reconnect | Next::Backoff));
+        self.memory.streak = if is_failing { self.memory.streak + 1 } else { 0 };
+        let interval = self.resource.spec.interval();
+        let pause = outcome.pause(self.memory.streak, interval, Timestamp::now());
+        // Releases that were created together drift apart, rather than ask their sources together for ever.
+        if pause == interval { pause.mul_f64(1.0 + fastrand::f64() / 10.0) } else { pause }
+    }
+
+    /// Whether a brief fault on the way to the API server can go unreported, because the status stays true.
+    fn can_ride_out(&self, outcome: &Outcome) -> bool {
+        let status = self.resource.status.as_ref();
+        let has_changed = status.is_some_and(|status| status.observed_generation != self.resource.generation())
+            || self
+                .fingerprint
+                .is_some_and(|fingerprint| self.memory.settled.is_some_and(|settled| settled != fingerprint));
+        outcome.next() == Some(Next::Reconnect)
+            && self.memory.streak < PATIENCE
+            && !(status.is_some_and(Status::is_ready) && has_changed)
+    }
+}

@@ -1,0 +1,90 @@
+//! Tells the user what a pass found: status, Events, log and metrics.
+
+use jiff::Timestamp;
+
+use super::{
+    outcome::Outcome,
+    pass::{Flow, Pass},
+    resource,
+    status::{self, Records},
+};
+use crate::{
+    api::Status,
+    release::{ChartMetadata, History, Landed},
+    rollout::Note,
+};
+
+impl Pass<'_> {
+    /// Writes the status if it differs.
+    pub async fn report(&mut self, outcome: &Outcome, history: Option<&History>) -> Flow<()> {
+        let records = match history {
+            Some(history) => Some(Records { history, landed: self.last_landed(history).await? }),
+            None => None,
+        };
+        let status = status::derive(&self.resource, outcome, records, &self.scope.masker(), Timestamp::now());
+        self.context.metrics.observe(&self.scope.owner, &status);
+        let previous = self.resource.status.clone().unwrap_or_default();
+        if status != previous {
+            let news = news(&previous, &status);
+            self.context.metrics.count_rollouts(&previous, &status);
+            if let Err(error) = resource::write_status(&self.context.cluster, &mut self.resource, status).await {
+                news.iter().filter(|note| note.is_warning).for_each(log);
+                return Err(error.into());
+            }
+            self.publish(news).await;
+        }
+        Ok(())
+    }
+
+    async fn last_landed(&self, history: &History) -> Flow<Option<(Landed, ChartMetadata)>> {
+        let own = history.deployed().filter(|deployed| deployed.owner.as_ref() == Some(&self.scope.owner));
+        let Some((revision, landed)) = own.and_then(|revision| Some((revision, revision.landed()?))) else {
+            return Ok(None);
+        };
+        let known = self
+            .resource
+            .status
+            .as_ref()
+            .and_then(|status| status.applied.as_ref())
+            .map(|applied| applied.chart.clone());
+        let chart = match known.filter(|chart| chart.digest == landed.stamp().fingerprint.chart.to_string()) {
+            Some(chart) => ChartMetadata { name: chart.name, version: chart.version, app_version: chart.app_version },
+            None => self.scope.load(revision).await?.chart_metadata(),
+        };
+        Ok(Some((landed, chart)))
+    }
+
+    pub async fn publish_notes(&self) {
+        self.publish(self.scope.take_notes()).await;
+    }
+
+    /// An Event that cannot be written is only logged.
+    async fn publish(&self, notes: impl IntoIterator<Item = Note>) {
+        for note in notes {
+            log(&note);
+            if let Err(error) = resource::publish(&self.context.cluster, &self.resource, &note).await {
+                tracing::debug!("{error}");
+            }
+        }
+    }
+}
+
+fn log(Note { is_warning, reason, message }: &Note) {
+    if *is_warning {
+        tracing::warn!(reason, "{message}");
+    } else {
+        tracing::info!(reason, "{message}");
+    }
+}
+
+/// The Event for a change of status: a landing, or a failure that was not there before.
+fn news(previous: &Status, status: &Status) -> Option<Note> {
+    let ready = status.ready()?;
+    let is_same =
+        previous.ready().is_some_and(|before| (&before.reason, &before.message) == (&ready.reason, &ready.message));
+    (!is_same && ready.status != "Unknown").then(|| Note {
+        is_warning: status.condition("Reconciling").or(status.condition("Stalled")).is_some(),
+        reason: ready.reason.clone(),
+        message: ready.message.clone(),
+    })
+}

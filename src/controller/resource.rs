@@ -1,0 +1,68 @@
+//! Requests about the HelmRelease itself.
+
+use http::Method;
+use k8s_openapi::api::events::v1::Event;
+use serde_json::json;
+
+use crate::{
+    api::{FINALIZER, HelmRelease, Status},
+    cluster::{Address, Call, Cluster, Error, Resource},
+    release::Owner,
+    rollout::Note,
+};
+
+/// The API server's limit.
+const NOTE_LIMIT: usize = 1024;
+
+pub fn address(owner: &Owner) -> Address {
+    Resource::known::<HelmRelease>().at(&owner.namespace, &owner.name)
+}
+
+pub fn has_finalizer(resource: &HelmRelease) -> bool {
+    resource.metadata.finalizers.iter().flatten().any(|finalizer| finalizer == FINALIZER)
+}
+
+/// Guarded by the list as it was read, since a patch replaces all of it.
+pub async fn set_finalizer(cluster: &Cluster, resource: &mut HelmRelease, present: bool) -> Result<(), Error> {
+    if has_finalizer(resource) == present {
+        return Ok(());
+    }
+    let others = resource.metadata.finalizers.iter().flatten().map(String::as_str).filter(|name| *name != FINALIZER);
+    let finalizers: Vec<_> = others.chain(present.then_some(FINALIZER)).collect();
+    let patch = json!({"metadata": {"resourceVersion": resource.metadata.resource_version, "finalizers": finalizers}});
+    let written = cluster.merge(&address(&Owner::of(resource)), &patch).await?;
+    (resource.metadata.finalizers, resource.metadata.resource_version) = (written.finalizers, written.resource_version);
+    Ok(())
+}
+
+/// Replaces the status. Guarded by uid, so that it never reaches a successor of the same name.
+pub async fn write_status(cluster: &Cluster, resource: &mut HelmRelease, status: Status) -> Result<(), Error> {
+    let at = address(&Owner::of(resource));
+    let patch = json!([
+        {"op": "test", "path": "/metadata/uid", "value": resource.metadata.uid},
+        {"op": "add", "path": "/status", "value": status},
+    ]);
+    let call = Call::new(Method::PATCH, &format!("{}/status", at.path()), format!("write the status of {at}"));
+    cluster.call::<serde::de::IgnoredAny>(call.body("application/json-patch+json", &patch).metadata_only()).await?;
+    resource.status = Some(status);
+    Ok(())
+}
+
+/// Written directly, since kube's recorder merges Events that differ only in their text.
+pub async fn publish(cluster: &Cluster, resource: &HelmRelease, note: &Note) -> Result<(), Error> {
+    let now = jiff::Timestamp::now();
+    let at =
+        Resource::known::<Event>().at(resource.namespace(), &format!("{}.{:x}", resource.name(), now.as_nanosecond()));
+    let event = json!({
+        "metadata": {"name": at.name},
+        "regarding": kube::Resource::object_ref(resource, &()),
+        "type": if note.is_warning { "Warning" } else { "Normal" },
+        "reason": note.reason,
+        "note": crate::text::shorten(&note.message, NOTE_LIMIT),
+        "action": "Reconcile",
+        "eventTime": format!("{now:.6}"),
+        "reportingController": "landfall.dev/operator",
+        "reportingInstance": "landfall",
+    });
+    cluster.create(&at, &event).await.map(drop)
+}

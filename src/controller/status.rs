@@ -1,0 +1,171 @@
+//! Derives the whole status from an outcome.
+
+use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
+
+use super::outcome::{Next, Outcome};
+use crate::{
+    api::{self, Applied, AppliedChart, Attempt, HelmRelease, Reason, Status},
+    manifest::mask::Masker,
+    release::{ChartMetadata, History, Landed},
+};
+
+const MESSAGE_LIMIT: usize = 2000;
+
+/// What the records say, if the pass could read them and they are this HelmRelease's.
+pub struct Records<'a> {
+    pub history: &'a History,
+    /// The last revision that landed, with its chart.
+    pub landed: Option<(Landed, ChartMetadata)>,
+}
+
+/// Whole seconds, as the API server stores them.
+fn time(at: Timestamp) -> Time {
+    Time(Timestamp::from_second(at.as_second()).unwrap_or(at))
+}
+
+pub fn derive(
+    resource: &HelmRelease,
+    outcome: &Outcome,
+    records: Option<Records>,
+    masker: &Masker,
+    now: Timestamp,
+) -> Status {
+    let previous = resource.status.clone().unwrap_or_default();
+    let generation = resource.generation();
+
+    let attempt = match (outcome, &records) {
+        (Outcome::Ready { .. }, _) => None,
+        (_, Some(records)) => Some(attempt(records.history, outcome, generation, &previous)),
+        (_, None) => previous.attempt.clone(),
+    };
+    let landed = records.and_then(|records| records.landed);
+    let mut applied =
+        landed.map(|(landed, chart)| applied(&landed, chart, &previous)).or_else(|| previous.applied.clone());
+    if let (Outcome::Ready { source, .. }, Some(applied)) = (outcome, &mut applied) {
+        (applied.generation, applied.source_digest) = (generation, Some(source.to_string()));
+    }
+
+    let (ready, reason, message, also) = match outcome {
+        Outcome::Ready { landed, .. } => {
+            ("True", Reason::Landed, format!("Revision {} has landed", landed.revision()), None)
+        }
+        Outcome::Progressing { message, .. } => {
+            ("Unknown", Reason::Progressing, masker.mask(message), Some("Reconciling"))
+        }
+        Outcome::Failing { reason, message, next } => {
+            let also = match next {
+                Next::Stalled => Some("Stalled"),
+                Next::Held => None,
+                Next::Reconnect | Next::Backoff | Next::Retry(_) | Next::Watch(_) => Some("Reconciling"),
+            };
+            ("False", *reason, masker.mask(message), also)
+        }
+    };
+    let message = crate::text::shorten(&message.split_whitespace().collect::<Vec<_>>().join(" "), MESSAGE_LIMIT);
+    let condition = |kind: &str, status: &str| Condition {
+        type_: kind.to_owned(),
+        status: status.to_owned(),
+        reason: reason.to_string(),
+        message: message.clone(),
+        observed_generation: Some(generation),
+        last_transition_time: match previous.condition(kind) {
+            Some(before) if before.status == status => before.last_transition_time.clone(),
+            _ => time(now),
+        },
+    };
+    Status {
+        observed_generation: generation,
+        conditions: [condition("Ready", ready)].into_iter().chain(also.map(|kind| condition(kind, "True"))).collect(),
+        applied,
+        attempt,
+        last_handled_reconcile: resource
+            .annotation(api::RECONCILE_ANNOTATION)
+            .map(str::to_owned)
+            .or(previous.last_handled_reconcile.clone()),
+    }
+}
+
+/// The only place where an `Applied` is made.
+fn applied(landed: &Landed, chart: ChartMetadata, previous: &Status) -> Applied {
+    let stamp = landed.stamp();
+    let (revision, at) = (landed.revision(), time(landed.at()));
+    let values_digest = stamp.values.to_string();
+    let is_known =
+        |known: &&Applied| (known.revision, &known.at, &known.values_digest) == (revision, &at, &values_digest);
+    if let Some(known) = previous.applied.as_ref().filter(is_known) {
+        return known.clone();
+    }
+    let ChartMetadata { name, version, app_version } = chart;
+    let chart = AppliedChart { name, version, app_version, digest: stamp.fingerprint.chart.to_string() };
+    Applied { revision, generation: stamp.generation, chart, values_digest, source_digest: None, at }
+}
+
+fn attempt(history: &History, outcome: &Outcome, generation: i64, previous: &Status) -> Attempt {
+    let next_retry_at = if let Some(Next::Retry(at)) = outcome.next() { Some(time(at)) } else { None };
+    let open = history.newest().filter(|newest| newest.landed().is_none());
+    let (revision, failures) = match open.and_then(|open| Some((open.number, open.stamp.as_ref()?))) {
+        Some((number, stamp)) => (Some(number), stamp.failures),
+        // The memory of a revision whose records are gone is what tells an uninstall from a new release.
+        None if history.all().is_empty() => (previous.attempt.as_ref().and_then(|attempt| attempt.revision), 0),
+        None => (None, 0),
+    };
+    Attempt { revision, generation, failures, next_retry_at }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        digest::Digest,
+        release::{RecordStatus, Revision, Stamp},
+    };
+
+    fn report(resource: &mut HelmRelease, outcome: &Outcome, history: &History, second: i64) -> Status {
+        let landed = history.deployed().and_then(Revision::landed).map(|landed| (landed, ChartMetadata::default()));
+        let mut masker = Masker::default();
+        masker.add("hunter2");
+        let status = derive(
+            resource,
+            outcome,
+            Some(Records { history, landed }),
+            &masker,
+            Timestamp::from_second(second).unwrap(),
+        );
+        resource.status.insert(status).clone()
+    }
+
+    fn settled() -> (HelmRelease, History, Outcome) {
+        let stamp = Stamp { landed_at: Some(Timestamp::UNIX_EPOCH), ..Stamp::sample("chart", "a") };
+        let revision = Revision::sample(1, RecordStatus::Deployed, Some(stamp));
+        let ready = Outcome::Ready { landed: revision.landed().unwrap(), source: Digest::of("source") };
+        let mut resource = HelmRelease::new("web", api::Spec::default());
+        resource.metadata.generation = Some(1);
+        (resource, History::new(vec![revision]), ready)
+    }
+
+    #[test]
+    fn the_same_outcome_gives_the_same_status_later() {
+        let (mut resource, history, ready) = settled();
+        assert_eq!(report(&mut resource, &ready, &history, 10), report(&mut resource, &ready, &history, 99));
+    }
+
+    #[test]
+    fn a_failure_leaves_applied_alone_and_shows_no_secret() {
+        let (mut resource, mut history, ready) = settled();
+        let before = report(&mut resource, &ready, &history, 10);
+        resource.metadata.generation = Some(2);
+        history.update(Revision::sample(
+            2,
+            RecordStatus::Failed,
+            Some(Stamp { failures: 1, ..Stamp::sample("chart", "b") }),
+        ));
+        let failing = Outcome::failing(Reason::RolloutFailed, "bad password hunter2", Next::Stalled);
+        let after = report(&mut resource, &failing, &history, 20);
+        assert_eq!(after.applied, before.applied);
+        assert_eq!(after.attempt, Some(Attempt { revision: Some(2), generation: 2, failures: 1, next_retry_at: None }));
+        let conditions: Vec<_> =
+            after.conditions.iter().map(|c| (c.type_.as_str(), c.status.as_str(), c.message.as_str())).collect();
+        assert_eq!(conditions, [("Ready", "False", "bad password ***"), ("Stalled", "True", "bad password ***")]);
+    }
+}

@@ -1,0 +1,166 @@
+//! Starts the operator, and connects the watches to the passes.
+
+use std::{collections::BTreeMap, convert::Infallible, io, net::SocketAddr, num::NonZero, sync::Arc, time::Duration};
+
+use futures::{StreamExt, TryStreamExt, channel::mpsc};
+use http::Method;
+use kube::{
+    Api,
+    core::{ObjectMeta, PartialObjectMeta},
+    runtime::{
+        Controller, Predicate, WatchStreamExt,
+        controller::Action,
+        predicates,
+        reflector::{self, ObjectRef},
+        watcher,
+    },
+};
+use tokio::{
+    net::TcpListener,
+    signal::unix::{SignalKind, signal},
+};
+
+use super::{
+    claims::Turns,
+    memory::Memories,
+    metrics::Metrics,
+    reconcile::{Context, reconcile},
+    serve,
+};
+use crate::{
+    api::HelmRelease,
+    chart::Charts,
+    cluster::{self, Call, Cluster, Resource, Watches},
+    helm::Helm,
+    lane::Lanes,
+    release::Owner,
+};
+
+/// Only metadata is watched and cached. Each pass reads the whole object.
+type Head = PartialObjectMeta<HelmRelease>;
+
+pub struct Options {
+    pub listen: SocketAddr,
+    /// Empty means all.
+    pub namespaces: Vec<String>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("the cluster has no HelmRelease CRD; install it with `landfall crd | kubectl apply --server-side -f -`")]
+    NoCrd,
+    #[error(transparent)]
+    Api(#[from] cluster::Error),
+    #[error("cannot listen on {0}: {1}; choose another address with --listen")]
+    Listen(SocketAddr, io::Error),
+    #[error("cannot catch signals: {0}")]
+    Signals(io::Error),
+    #[error("cannot set up metrics: {0}")]
+    Metrics(#[from] prometheus::Error),
+}
+
+/// Runs until SIGTERM or SIGINT. Passes are simply dropped then, as every one of them can be resumed.
+pub async fn run(cluster: Cluster, charts: Charts, helm: Helm, options: Options) -> Result<(), Error> {
+    let namespaces = if options.namespaces.is_empty() { vec![String::new()] } else { options.namespaces.clone() };
+    for namespace in &namespaces {
+        check_access(&cluster, namespace).await?;
+    }
+    let cannot_listen = |error| Error::Listen(options.listen, error);
+    let listener = TcpListener::bind(options.listen).await.map_err(cannot_listen)?;
+    let listen = listener.local_addr().map_err(cannot_listen)?;
+    let mut terminate = signal(SignalKind::terminate()).map_err(Error::Signals)?;
+    let mut interrupt = signal(SignalKind::interrupt()).map_err(Error::Signals)?;
+
+    let (mut senders, mut receivers) = (BTreeMap::new(), BTreeMap::new());
+    for namespace in namespaces {
+        let (sender, receiver) = mpsc::unbounded();
+        senders.insert(namespace.clone(), sender);
+        receivers.insert(namespace, receiver);
+    }
+    let wake = move |owner: &Owner| {
+        if let Some(sender) = senders.get(&owner.namespace).or(senders.get("")) {
+            sender.unbounded_send(ObjectRef::new(&owner.name).within(&owner.namespace)).ok();
+        }
+    };
+    let cores = std::thread::available_parallelism().map_or(1, NonZero::get).min(8);
+    let context = Arc::new(Context {
+        watches: Watches::new(cluster.clone(), !options.namespaces.is_empty(), wake),
+        cluster,
+        charts,
+        helm,
+        lanes: Lanes::new(cores * 4, 256, Duration::from_secs(3)),
+        turns: Turns::default(),
+        memories: Memories::default(),
+        metrics: Arc::new(Metrics::new()?),
+    });
+
+    serve::spawn(listener, context.metrics.clone());
+    tracing::info!(%listen, "operator started");
+    let controllers = receivers.into_iter().map(|(namespace, wakes)| control(context.clone(), namespace, wakes));
+    tokio::select! {
+        _ = futures::future::join_all(controllers) => {}
+        _ = terminate.recv() => {}
+        _ = interrupt.recv() => {}
+    }
+    tracing::info!("operator stopped");
+    Ok(())
+}
+
+/// Waits out an API server that is not there yet.
+async fn check_access(cluster: &Cluster, namespace: &str) -> Result<(), Error> {
+    let path = format!("{}?limit=1", Resource::known::<HelmRelease>().path(namespace));
+    let mut tries = 0;
+    loop {
+        match cluster.call::<serde::de::IgnoredAny>(Call::new(Method::GET, &path, "list HelmReleases".into())).await {
+            Ok(_) => return Ok(()),
+            Err(error) if error.code() == Some(404) => return Err(Error::NoCrd),
+            Err(error) if error.is_transient() && tries < 30 => tracing::warn!("{error}"),
+            Err(error) => return Err(error.into()),
+        }
+        tries += 1;
+        tokio::time::sleep(Duration::from_secs(1)).await;
+    }
+}
+
+fn owner(metadata: &ObjectMeta) -> Owner {
+    Owner { namespace: metadata.namespace.clone().unwrap_or_default(), name: metadata.name.clone().unwrap_or_default() }
+}
+
+async fn control(context: Arc<Context>, namespace: String, wakes: mpsc::UnboundedReceiver<ObjectRef<Head>>) {
+    let client = context.cluster.client();
+    let api: Api<Head> = if namespace.is_empty() { Api::all(client) } else { Api::namespaced(client, &namespace) };
+    let (store, writer) = reflector::store();
+    let deletions = context.clone();
+    let changes = watcher(api, watcher::Config::default())
+        .modify(|head| {
+            head.metadata.managed_fields = None;
+            head.metadata.annotations.get_or_insert_default().retain(|key, _| key.starts_with("landfall.dev/"));
+        })
+        .inspect_ok(move |event| {
+            if let watcher::Event::Delete(head) = event {
+                deletions.forget(&owner(&head.metadata));
+            }
+        })
+        .reflect(writer)
+        .applied_objects()
+        // Deletion raises the generation too. Landfall's own writes, to status and finalizers, wake nothing.
+        .predicate_filter(
+            predicates::generation.combine(predicates::annotations),
+            kube::runtime::PredicateConfig::default(),
+        )
+        // Errors end here, since the controller would hold back every wake while it backs off from one.
+        .filter_map(async |change| {
+            if let Err(error) = &change {
+                tracing::warn!("cannot watch HelmReleases: {error}");
+                tokio::time::sleep(Duration::from_secs(1)).await;
+            }
+            change.ok().map(Ok)
+        });
+    let pass = |head: Arc<Head>, context: Arc<Context>| async move {
+        Ok::<_, Infallible>(reconcile(&context, owner(&head.metadata)).await)
+    };
+    let passes =
+        Controller::for_stream(changes, store).reconcile_on(wakes).run(pass, |_, _, _| Action::await_change(), context);
+    // The only errors left are wakes for HelmReleases that are gone.
+    passes.for_each(async |_| {}).await;
+}

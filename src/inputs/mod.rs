@@ -1,0 +1,9 @@
+//! Turns a HelmRelease into the chart and values that it asks for, for the operator and the commands alike.
+
+mod holders;
+mod layers;
+mod source;
+
+pub use holders::{Holders, references};
+pub use layers::{Error as ValuesError, values};
+pub use source::source;

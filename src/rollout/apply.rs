@@ -1,0 +1,81 @@
+//! Applies the manifest: kinds in Helm's order, the objects of one kind side by side.
+
+use serde_json::Value;
+
+use super::{
+    place::{self, Placed},
+    run::{Halt, Rollout},
+    side_by_side,
+};
+use crate::{
+    cluster::{Address, Purpose},
+    manifest::{
+        self,
+        readiness::{self, Readiness},
+    },
+};
+
+impl Rollout<'_> {
+    pub(super) async fn apply(&mut self) -> Result<(), Halt> {
+        let objects = self.objects().await?;
+        self.confirm_newest().await?;
+        let mut awaited = Vec::new();
+        for group in place::by_kind(objects.iter(), |object| object.kind()) {
+            let mut placed = Vec::new();
+            for object in group {
+                let address = self.scope.locate(object).await?.ok_or_else(|| Halt::poll(place::unserved(object)))?;
+                placed.push(Placed { object: object.clone(), address });
+            }
+            place::drop_repeats(&mut placed);
+            placed.retain(|one| !self.progress.finished.contains(&one.address.to_string()));
+            for result in side_by_side(placed.iter().map(|one| self.apply_one(one)).collect()).await {
+                awaited.extend(result?);
+            }
+        }
+        self.cursor.awaited = Some(awaited);
+        Ok(())
+    }
+
+    /// Returns the address, if the object has to be waited for.
+    async fn apply_one(&self, placed: &Placed) -> Result<Option<Address>, Halt> {
+        let Placed { object, address } = placed;
+        if address.is("batch", "Job") {
+            self.watcher.listen(Purpose::Rollout, [address.clone()]).await;
+        }
+        if let Some(live) = self.scope.cluster.get::<Value>(address).await? {
+            self.scope.masker().add_secret_object(&live);
+            if let Some(rival) = self.scope.release.rival(&live) {
+                return Err(Halt::Fail(format!("{address}{} belongs to release {rival}", object.origin())));
+            }
+            if manifest::is_terminating(&live) || self.progress.replace.contains(manifest::uid(&live)) {
+                self.delete_and_await(address, &live).await?;
+            }
+        }
+        let applied = match self.scope.cluster.apply(address, &placed.body(self.scope)).await {
+            Ok(applied) => applied,
+            Err(error) if error.is_transient() => return Err(error.into()),
+            // Discovery can name a new kind a moment before it is served.
+            Err(error) if error.code() == Some(404) && !error.cause.to_string().contains('"') => {
+                return Err(Halt::poll(place::unserved(object)));
+            }
+            Err(error) => return Err(Halt::Fail(format!("{address}{} is refused: {}", object.origin(), error.cause))),
+        };
+        let can_change = applied.get("status").is_some() && !address.is("", "Service");
+        Ok((can_change || readiness::of(&applied) != Readiness::Ready).then(|| address.clone()))
+    }
+
+    /// Succeeds once `live` is gone.
+    pub(super) async fn delete_and_await(&self, address: &Address, live: &Value) -> Result<(), Halt> {
+        if !manifest::is_terminating(live) {
+            self.scope.cluster.delete(address, manifest::uid(live)).await?;
+        }
+        if self.scope.cluster.get::<Value>(address).await?.is_none() {
+            return Ok(());
+        }
+        self.watcher.listen(Purpose::Rollout, [address.clone()]).await;
+        match self.scope.cluster.get::<Value>(address).await? {
+            Some(live) => Err(Halt::watch(super::prune::lingers(address, &live))),
+            None => Ok(()),
+        }
+    }
+}

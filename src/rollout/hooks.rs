@@ -1,0 +1,230 @@
+//! Runs the hooks of one event, one at a time, so that none runs twice whose success can be known.
+//!
+//! Each object carries a label that names this run of it. Its start is recorded before it is created, and its success
+//! before it is deleted.
+
+use jiff::Timestamp;
+use serde_json::Value;
+
+use super::{
+    place::{self, Placed},
+    run::{Halt, Rollout},
+};
+use crate::{
+    cluster::{Address, Purpose},
+    digest::Digest,
+    manifest::{
+        self, Object, normalise, ownership,
+        readiness::{self, Readiness},
+    },
+    release::{DeletePolicy, Hook, HookEvent, HookPhase, HookRun, Progress},
+};
+
+const RUN_LABEL: &str = "landfall.dev/hook-run";
+
+/// One hook in one event.
+struct Slot<'a> {
+    hook: &'a Hook,
+    event: HookEvent,
+    key: String,
+    run: Digest,
+}
+
+impl Slot<'_> {
+    fn objects(&self) -> Result<Vec<Object>, manifest::Error> {
+        let mut objects = self.hook.objects()?;
+        for object in &mut objects {
+            place::name_hook(object, self.run);
+            object.body["metadata"]["labels"][RUN_LABEL] = self.run.to_label().into();
+        }
+        Ok(objects)
+    }
+
+    fn made(&self, live: &Value) -> bool {
+        manifest::label(live, RUN_LABEL) == Some(&self.run.to_label())
+    }
+}
+
+impl Rollout<'_> {
+    fn slots<'h>(&self, hooks: &'h [Hook], event: HookEvent) -> Vec<Slot<'h>> {
+        let slot = |position| {
+            let key = Progress::hook_key(event, position);
+            let run = Digest::of_parts([self.revision.uid(), &key, &self.progress.round.to_string()]);
+            Slot { hook: &hooks[position], event, key, run }
+        };
+        Hook::ordered(hooks, event).into_iter().map(slot).collect()
+    }
+
+    fn phase(&self, slot: &Slot) -> Option<HookPhase> {
+        self.progress.hooks.get(&slot.key).map(|run| run.phase)
+    }
+
+    pub(super) async fn hooks(&mut self, event: HookEvent) -> Result<(), Halt> {
+        let record = self.record().await?;
+        let slots = self.slots(&record.hooks, event);
+        if slots.is_empty() {
+            return Ok(());
+        }
+        self.confirm_newest().await?;
+        self.reopen().await?;
+        let mut failure = None;
+        for slot in &slots {
+            if matches!(self.phase(slot), None | Some(HookPhase::Running)) {
+                let result = self.run_hook(slot).await;
+                self.note_result(slot, result).await?;
+            }
+            failure = self.progress.hooks.get(&slot.key).and_then(|run| run.cause.clone());
+            if failure.is_some() {
+                break;
+            }
+        }
+        self.clean_up(&slots).await?;
+        failure.map_or(Ok(()), |cause| Err(Halt::Fail(cause)))
+    }
+
+    /// Waits for a hook that is running, starts no other, and cleans up as at the end of the event.
+    pub(super) async fn finish_running_hook(&mut self) -> Result<(), Halt> {
+        let record = self.record().await?;
+        for event in self.progress.action.events() {
+            let slots = self.slots(&record.hooks, event);
+            if let Some(slot) = slots.iter().find(|slot| self.phase(slot) == Some(HookPhase::Running)) {
+                for object in slot.objects()? {
+                    let Some(address) = self.scope.locate(&object).await? else { continue };
+                    self.watcher.listen(Purpose::Rollout, [address.clone()]).await;
+                    if let Some(live) = self.scope.cluster.get::<Value>(&address).await?.filter(|live| slot.made(live))
+                    {
+                        let result = self.verdict(slot, &address, &live).await;
+                        self.note_result(slot, result).await?;
+                    }
+                }
+            }
+            self.clean_up(&slots).await?;
+        }
+        Ok(())
+    }
+
+    /// Notes a hook's success or failure. Passes on a wait that is within the hook's timeout.
+    async fn note_result(&mut self, slot: &Slot<'_>, result: Result<(), Halt>) -> Result<(), Halt> {
+        let now = Timestamp::now();
+        let started = self.progress.hooks.get(&slot.key).map_or(now, |run| run.started);
+        let deadline = started + self.scope.spec.timeout();
+        let (phase, cause, halt) = match result {
+            Ok(()) => (HookPhase::Succeeded, None, None),
+            Err(Halt::Fail(cause)) => (HookPhase::Failed, Some(cause), None),
+            Err(Halt::Wait { message, .. }) if now >= deadline => {
+                (HookPhase::Failed, Some(format!("timed out waiting for {message}")), None)
+            }
+            Err(Halt::Wait { message, is_watched, .. }) => {
+                (HookPhase::Running, None, Some(Halt::Wait { message, until: Some(deadline), is_watched }))
+            }
+            Err(error @ Halt::Error(_)) => return Err(error),
+        };
+        let cause = cause.map(|cause| crate::text::shorten(&self.scope.mask(&cause), 1000));
+        self.progress
+            .hooks
+            .insert(slot.key.clone(), HookRun { phase, started, completed: halt.is_none().then_some(now), cause });
+        // For other kinds the label on the object is proof enough, until the event ends.
+        if slot.hook.runs() || halt.is_some() {
+            self.save_progress().await?;
+        }
+        halt.map_or(Ok(()), Err)
+    }
+
+    async fn run_hook(&mut self, slot: &Slot<'_>) -> Result<(), Halt> {
+        for object in slot.objects()? {
+            let Some(address) = self.scope.locate(&object).await? else {
+                return Err(Halt::poll(place::unserved(&object)));
+            };
+            let placed = Placed { object, address };
+            let live = self.hook_object(slot, &placed).await?;
+            self.verdict(slot, &placed.address, &live).await?;
+        }
+        Ok(())
+    }
+
+    /// The object of this run, created if need be.
+    async fn hook_object(&mut self, slot: &Slot<'_>, Placed { object, address }: &Placed) -> Result<Value, Halt> {
+        if slot.hook.runs() {
+            self.watcher.listen(Purpose::Rollout, [address.clone()]).await;
+        }
+        let was_started = self.phase(slot).is_some();
+        match self.scope.cluster.get::<Value>(address).await? {
+            Some(live) if slot.made(&live) => return Ok(live),
+            Some(old) => self.make_way(slot, address, &old).await?,
+            None if was_started && address.is("batch", "Job") => {
+                let last = self.watcher.last_state(address, |last| slot.made(last)).await;
+                if let Some(last) = last.filter(|last| !matches!(readiness::of_hook(last), Readiness::Waiting(_))) {
+                    return Ok(last);
+                }
+            }
+            None => {}
+        }
+        if slot.hook.runs() && !was_started {
+            let run = HookRun { phase: HookPhase::Running, started: Timestamp::now(), completed: None, cause: None };
+            self.progress.hooks.insert(slot.key.clone(), run);
+            self.save_progress().await?;
+        }
+        match self.scope.cluster.apply(address, &normalise::for_apply(object, &address.id())).await {
+            Err(error) if !error.is_transient() => {
+                Err(Halt::Fail(format!("{} hook{}: {error}", slot.event, object.origin())))
+            }
+            applied => Ok(applied?),
+        }
+    }
+
+    /// Deletes what an earlier run left. Applying over a finished Job or Pod would pass without running it,
+    /// so those go whatever their policy.
+    async fn make_way(&self, slot: &Slot<'_>, address: &Address, old: &Value) -> Result<(), Halt> {
+        if let Some(rival) = self.scope.release.rival(old) {
+            return Err(Halt::Fail(format!("{} hook {address} belongs to release {rival}", slot.event)));
+        }
+        let is_due = slot.hook.has_policy(DeletePolicy::BeforeCreation) || slot.hook.runs();
+        if !manifest::is_terminating(old) && (!is_due || self.spares_hook(address)) {
+            return Ok(());
+        }
+        self.delete_and_await(address, old).await
+    }
+
+    /// Helm never deletes a CRD that is a hook.
+    fn spares_hook(&self, address: &Address) -> bool {
+        address.resource.kind == "CustomResourceDefinition"
+            || ownership::is_protected(&address.id(), &self.scope.spec.allow_delete)
+    }
+
+    /// Applies hook-succeeded and hook-failed, in reverse order.
+    async fn clean_up(&mut self, slots: &[Slot<'_>]) -> Result<(), Halt> {
+        self.save_progress().await?;
+        for slot in slots.iter().rev() {
+            let is_due = match self.phase(slot) {
+                Some(HookPhase::Succeeded) => slot.hook.has_policy(DeletePolicy::Succeeded),
+                Some(HookPhase::Failed) => slot.hook.has_policy(DeletePolicy::Failed),
+                Some(HookPhase::Running) | None => false,
+            };
+            if !is_due {
+                continue;
+            }
+            for Placed { address, .. } in self.scope.place_old(slot.objects()?).await? {
+                let live = self.scope.cluster.get::<Value>(&address).await?;
+                let Some(live) = live.filter(|live| slot.made(live) && !manifest::is_terminating(live)) else {
+                    continue;
+                };
+                if self.spares_hook(&address) {
+                    self.scope
+                        .inform("ObjectsKept", &format!("left hook {address} in place, as its kind is protected"));
+                } else {
+                    self.scope.cluster.delete(&address, manifest::uid(&live)).await?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    async fn verdict(&self, slot: &Slot<'_>, address: &Address, live: &Value) -> Result<(), Halt> {
+        let (halt, cause): (fn(String) -> Halt, _) = match readiness::of_hook(live) {
+            Readiness::Ready => return Ok(()),
+            Readiness::Waiting(cause) => (Halt::watch, cause),
+            Readiness::Failed(cause) => (Halt::Fail, cause),
+        };
+        Err(halt(format!("{} hook {}", slot.event, self.explain(address, live, &cause).await?)))
+    }
+}

@@ -1,0 +1,48 @@
+//! Carries out decisions. Install, upgrade and uninstall share one runner.
+//!
+//! No step blocks on the cluster. One that has to wait returns, a watch wakes the release, and the runner goes on
+//! from the record. A restart takes the same path.
+
+mod apply;
+mod error;
+mod hooks;
+mod place;
+mod pods;
+mod preflight;
+mod prepare;
+mod prune;
+mod records;
+mod run;
+mod scope;
+mod start;
+mod uninstall;
+mod wait;
+
+pub use error::Error;
+pub use preflight::preflight;
+pub use prepare::{Desired, prepare};
+pub use records::{close, supersede, trim};
+pub use run::{Cursor, Rollout, Waiting};
+pub use scope::{Note, Scope};
+pub use start::start;
+pub use uninstall::{Removal, orphan};
+
+/// How many requests one release makes at a time.
+const SIDE_BY_SIDE: usize = 8;
+
+/// Runs all of `work`, a few at a time, and returns the results in order.
+async fn side_by_side<T>(work: Vec<impl Future<Output = T>>) -> Vec<T> {
+    use futures::StreamExt;
+    futures::stream::iter(work).buffered(SIDE_BY_SIDE).collect().await
+}
+
+/// The first few of `lines`, and how many more there are.
+pub fn summarise(lines: &[String], separator: &str) -> String {
+    const SHOWN: usize = 3;
+    match lines.split_at_checked(SHOWN) {
+        Some((shown, rest)) if !rest.is_empty() => {
+            format!("{}{separator}and {} more", shown.join(separator), rest.len())
+        }
+        _ => lines.join(separator),
+    }
+}

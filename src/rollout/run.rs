@@ -1,0 +1,263 @@
+//! Runs the steps of the newest revision, and records how it ends.
+
+use std::{sync::Arc, time::Duration};
+
+use jiff::Timestamp;
+
+use super::{Error, Scope, records};
+use crate::{
+    cluster::{self, Address, Purpose, Watcher},
+    helm::StoreError,
+    manifest::{self, Object, mask::Masker},
+    plan::{self, Step},
+    release::{Action, FailureKind, History, Progress, Record, RecordStatus, Revision, Stage},
+};
+
+/// What is remembered of a rollout between passes. Losing it costs repeated work, and starts the timeout anew.
+#[derive(Default)]
+pub struct Cursor {
+    record_uid: String,
+    pub(super) done: Option<Stage>,
+    /// The stage that had to wait, and since when.
+    waiting: Option<(Stage, Timestamp)>,
+    /// The objects whose readiness can change, once everything is applied.
+    pub(super) awaited: Option<Vec<Address>>,
+    secrets: Masker,
+}
+
+impl Cursor {
+    /// Back to the first stage, on the same record.
+    pub(super) fn restart(&mut self) {
+        (self.done, self.waiting, self.awaited) = (None, None, None);
+    }
+}
+
+#[derive(Debug)]
+pub struct Waiting {
+    /// What for, and why.
+    pub message: String,
+    /// When to look again, should no watch say so first.
+    pub until: Timestamp,
+}
+
+/// Why a step did not complete.
+pub(super) enum Halt {
+    /// Within the stage's timeout, unless `until` says otherwise.
+    Wait {
+        message: String,
+        until: Option<Timestamp>,
+        is_watched: bool,
+    },
+    Fail(String),
+    /// No failure of the release: the same revision goes on later.
+    Error(Error),
+}
+
+impl Halt {
+    pub fn watch(message: String) -> Self {
+        Self::Wait { message, until: None, is_watched: true }
+    }
+
+    /// For what no watch reports.
+    pub fn poll(message: String) -> Self {
+        Self::Wait { message, until: None, is_watched: false }
+    }
+}
+
+impl From<Error> for Halt {
+    fn from(error: Error) -> Self {
+        Self::Error(error)
+    }
+}
+
+impl From<manifest::Error> for Halt {
+    fn from(error: manifest::Error) -> Self {
+        Self::Fail(error.to_string())
+    }
+}
+
+impl From<cluster::Error> for Halt {
+    fn from(error: cluster::Error) -> Self {
+        if error.is_transient() { Self::Error(error.into()) } else { Self::Fail(error.to_string()) }
+    }
+}
+
+impl From<StoreError> for Halt {
+    fn from(error: StoreError) -> Self {
+        Self::Error(error.into())
+    }
+}
+
+/// The newest revision of `history`, on its way. Every write to its record is mirrored in `history`.
+pub struct Rollout<'a> {
+    pub(super) scope: &'a Scope,
+    pub(super) watcher: &'a Watcher,
+    pub(super) history: &'a mut History,
+    pub(super) cursor: &'a mut Cursor,
+    pub(super) revision: Revision,
+    pub(super) progress: Progress,
+    record: Option<Arc<Record>>,
+    objects: Option<Arc<[Object]>>,
+}
+
+const POLL: Duration = Duration::from_millis(500);
+
+impl<'a> Rollout<'a> {
+    /// `record` saves a read, if the caller has it.
+    pub fn new(
+        scope: &'a Scope,
+        watcher: &'a Watcher,
+        history: &'a mut History,
+        cursor: &'a mut Cursor,
+        record: Option<Record>,
+    ) -> Option<Self> {
+        let revision = history.newest()?.clone();
+        let progress = revision.progress.clone().unwrap_or(Progress::new(Action::Upgrade));
+        if cursor.record_uid != revision.uid() {
+            watcher.clear(Purpose::Rollout);
+            *cursor = Cursor { record_uid: revision.uid().to_owned(), done: progress.done, ..Cursor::default() };
+        }
+        scope.masker().extend(&cursor.secrets);
+        Some(Self { scope, watcher, history, cursor, revision, progress, record: record.map(Arc::new), objects: None })
+    }
+
+    pub(super) async fn record(&mut self) -> Result<Arc<Record>, Error> {
+        match &self.record {
+            Some(record) => Ok(record.clone()),
+            None => Ok(self.record.insert(Arc::new(self.scope.load(&self.revision).await?)).clone()),
+        }
+    }
+
+    pub(super) async fn objects(&mut self) -> Result<Arc<[Object]>, Error> {
+        if let Some(objects) = &self.objects {
+            return Ok(objects.clone());
+        }
+        let record = self.record().await?;
+        Ok(self.objects.insert(self.scope.objects(&record)?.into()).clone())
+    }
+
+    /// Goes as far as it can without waiting. `None` means that the history has changed: decide again.
+    pub async fn advance(mut self) -> Result<Option<Waiting>, Error> {
+        let (stage, halt) = match self.run_steps().await {
+            Ok(()) => return self.land().await.map(|()| None),
+            Err(stopped) => stopped,
+        };
+        match halt {
+            Halt::Error(error) => Err(error),
+            Halt::Fail(cause) => self.fail(FailureKind::Error, &cause).await.map(|()| None),
+            Halt::Wait { message, until, is_watched } => {
+                let (waiting, is_late) = self.wait_in(stage, message, until, is_watched);
+                if !is_late || self.revision.status == RecordStatus::Failed {
+                    return Ok(Some(waiting));
+                }
+                let kind = if stage == Stage::Wait { FailureKind::Timeout } else { FailureKind::Error };
+                self.fail(kind, &format!("timed out waiting for {}", waiting.message)).await.map(|()| None)
+            }
+        }
+    }
+
+    /// Also says whether the wait has passed its deadline.
+    pub(super) fn wait_in(
+        &mut self,
+        stage: Stage,
+        message: String,
+        until: Option<Timestamp>,
+        is_watched: bool,
+    ) -> (Waiting, bool) {
+        self.cursor.secrets = self.scope.masker().clone();
+        let now = Timestamp::now();
+        let since = match self.cursor.waiting {
+            Some((waiting_in, since)) if waiting_in == stage => since,
+            _ => self.cursor.waiting.insert((stage, now)).1,
+        };
+        let deadline = until.unwrap_or(since + self.scope.spec.timeout());
+        let next = if is_watched { now + self.scope.spec.interval() } else { now + POLL };
+        (Waiting { message, until: if deadline > now { deadline.min(next) } else { next } }, deadline <= now)
+    }
+
+    pub(super) async fn run_steps(&mut self) -> Result<(), (Stage, Halt)> {
+        for (stage, step) in plan::steps(self.progress.action, &self.scope.spec, self.cursor.done) {
+            let result = match step {
+                Step::Hooks(event) => self.hooks(event).await,
+                Step::Apply => self.apply().await,
+                Step::Prune => self.prune().await,
+                Step::Remove => self.remove().await,
+                Step::Wait => self.wait().await,
+            };
+            result.map_err(|halt| (stage, halt))?;
+            self.cursor.done = Some(stage);
+        }
+        Ok(())
+    }
+
+    /// `helm rollback` ignores the lock of a pending record, so each step that writes asks first.
+    pub(super) async fn confirm_newest(&mut self) -> Result<(), Error> {
+        *self.history = self.scope.store.history().await?;
+        match self.history.newest() {
+            Some(newest) if newest.metadata.resource_version == self.revision.metadata.resource_version => Ok(()),
+            _ => Err(Error::Overtaken(self.revision.number)),
+        }
+    }
+
+    pub(super) async fn save_progress(&mut self) -> Result<(), Error> {
+        self.progress.done = self.cursor.done;
+        if self.revision.progress.as_ref() != Some(&self.progress) {
+            self.revision = self.scope.store.save_progress(&self.revision, &self.progress).await?;
+            self.history.update(self.revision.clone());
+        }
+        Ok(())
+    }
+
+    /// Rewrites the record with its progress, or without once it has landed.
+    pub(super) async fn rewrite(&mut self, status: RecordStatus, description: String) -> Result<(), Error> {
+        let loaded = self.record().await?;
+        self.record = None;
+        let mut record = Arc::unwrap_or_clone(loaded);
+        record.info.status = status;
+        record.info.description = description;
+        self.progress.done = self.cursor.done;
+        self.progress.copy_to(&mut record.hooks);
+        self.revision.progress = (status != RecordStatus::Deployed).then(|| self.progress.clone());
+        self.revision = self.scope.store.update(&self.revision, &record).await?;
+        self.history.update(self.revision.clone());
+        self.record = Some(Arc::new(record));
+        Ok(())
+    }
+
+    /// Takes the lock again before a revision that timed out, and has turned ready since, runs its hooks.
+    pub(super) async fn reopen(&mut self) -> Result<(), Error> {
+        if self.revision.status != RecordStatus::Failed {
+            return Ok(());
+        }
+        self.revision.stamp.iter_mut().for_each(|stamp| stamp.failure = None);
+        self.rewrite(self.progress.action.status(), format!("{} under way", self.progress.action)).await
+    }
+
+    async fn land(&mut self) -> Result<(), Error> {
+        self.confirm_newest().await?;
+        if let Some(stamp) = &mut self.revision.stamp {
+            (stamp.failures, stamp.failure, stamp.landed_at) = (0, None, Some(Timestamp::now()));
+        }
+        self.rewrite(RecordStatus::Deployed, format!("{} complete", self.progress.action)).await
+    }
+
+    pub(super) async fn fail(&mut self, kind: FailureKind, cause: &str) -> Result<(), Error> {
+        self.record().await?;
+        records::note_failure(&mut self.revision, kind);
+        let cause = crate::text::shorten(&self.scope.mask(cause), 2000);
+        self.rewrite(RecordStatus::Failed, format!("{} failed: {cause}", self.progress.action)).await
+    }
+
+    /// Ends a revision that is no longer wanted, once a hook that is running has finished.
+    pub async fn cut_short(mut self, why: &str) -> Result<Option<Waiting>, Error> {
+        match self.finish_running_hook().await {
+            Err(Halt::Error(error)) => Err(error),
+            Err(Halt::Wait { message, until, is_watched }) => {
+                Ok(Some(self.wait_in(Stage::PreHooks, message, until, is_watched).0))
+            }
+            Ok(()) | Err(Halt::Fail(_)) => {
+                self.fail(FailureKind::CutShort, &format!("cut short, as {why}")).await.map(|()| None)
+            }
+        }
+    }
+}

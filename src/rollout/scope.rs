@@ -1,0 +1,91 @@
+//! What every step knows about its release.
+
+use parking_lot::{Mutex, MutexGuard};
+
+use super::Error;
+use crate::{
+    api::{HelmRelease, Spec},
+    cluster::Cluster,
+    helm::Store,
+    manifest::{Object, ReleaseId, mask::Masker},
+    release::{Owner, Record, Revision},
+};
+
+/// Something that the user should hear of, as an Event.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Note {
+    pub is_warning: bool,
+    pub reason: String,
+    pub message: String,
+}
+
+pub struct Scope {
+    pub cluster: Cluster,
+    pub store: Store,
+    pub release: ReleaseId,
+    pub owner: Owner,
+    pub spec: Spec,
+    pub storage_namespace: String,
+    masker: Mutex<Masker>,
+    notes: Mutex<Vec<Note>>,
+}
+
+impl Scope {
+    pub fn new(cluster: Cluster, resource: &HelmRelease) -> Self {
+        let release = ReleaseId { namespace: resource.target_namespace().into(), name: resource.release_name().into() };
+        Self {
+            store: Store::new(cluster.clone(), resource.storage_namespace(), release.clone()),
+            cluster,
+            release,
+            owner: Owner::of(resource),
+            spec: resource.spec.clone(),
+            storage_namespace: resource.storage_namespace().into(),
+            masker: Mutex::default(),
+            notes: Mutex::default(),
+        }
+    }
+
+    /// Knows every secret that has passed through this scope.
+    pub fn masker(&self) -> MutexGuard<'_, Masker> {
+        self.masker.lock()
+    }
+
+    pub fn mask(&self, text: &str) -> String {
+        self.masker().mask(text)
+    }
+
+    pub async fn load(&self, revision: &Revision) -> Result<Record, Error> {
+        let record = self.store.load(revision).await?;
+        record.reveal_to(&mut self.masker(), &revision.secret_paths);
+        Ok(record)
+    }
+
+    pub fn objects(&self, record: &Record) -> Result<Vec<Object>, Error> {
+        let objects = record.objects()?;
+        let mut masker = self.masker();
+        for object in &objects {
+            masker.add_secret_object(&object.body);
+        }
+        Ok(objects)
+    }
+
+    pub fn warn(&self, reason: &str, message: &str) {
+        self.note(true, reason, message);
+    }
+
+    pub fn inform(&self, reason: &str, message: &str) {
+        self.note(false, reason, message);
+    }
+
+    fn note(&self, is_warning: bool, reason: &str, message: &str) {
+        let note = Note { is_warning, reason: reason.to_owned(), message: self.mask(message) };
+        let mut notes = self.notes.lock();
+        if !notes.contains(&note) {
+            notes.push(note);
+        }
+    }
+
+    pub fn take_notes(&self) -> Vec<Note> {
+        std::mem::take(&mut self.notes.lock())
+    }
+}

@@ -1,0 +1,83 @@
+//! The first writes of a revision: namespaces, `crds/` and the pending record.
+
+use std::{collections::BTreeSet, time::Duration};
+
+use k8s_openapi::api::core::v1::Namespace;
+use serde_json::{Value, json};
+
+use super::{Desired, Error, Scope, place::Placed, preflight::Cleared, prepare::Prepared, side_by_side};
+use crate::{
+    cluster::{self, Resource},
+    manifest::{
+        normalise,
+        readiness::{self, Readiness},
+    },
+    release::{History, Progress, Record, Stamp},
+};
+
+const SERVED_WITHIN: Duration = Duration::from_secs(30);
+
+/// Returns the record, now the newest of `history`.
+pub async fn start(
+    scope: &Scope,
+    desired: &Desired,
+    prepared: Prepared,
+    cleared: Cleared,
+    stamp: &Stamp,
+    history: &mut History,
+) -> Result<Record, Error> {
+    let Prepared { action, mut record, .. } = prepared;
+    let now = Some(jiff::Timestamp::now().to_string());
+    record.info.first_deployed = match history.deployed() {
+        Some(deployed) => scope.load(deployed).await?.info.first_deployed,
+        None => now.clone(),
+    };
+    record.info.last_deployed = now;
+
+    if scope.spec.creates_namespace() {
+        for name in BTreeSet::from([&scope.release.namespace, &scope.storage_namespace]) {
+            create_namespace(scope, name).await.map_err(Error::before_write)?;
+        }
+    }
+    side_by_side(cleared.crds.iter().map(|crd| apply_crd(scope, crd)).collect())
+        .await
+        .into_iter()
+        .collect::<Result<(), _>>()?;
+
+    let progress = Progress { replace: cleared.replace, ..Progress::new(action) };
+    let secret_paths: Vec<_> = desired.values.secret_paths().iter().map(ToString::to_string).collect();
+    match scope.store.create(&record, &scope.owner, stamp, &progress, &secret_paths).await.map_err(Error::from) {
+        Ok(revision) => history.update(revision),
+        Err(Error::Api(error)) if error.code() == Some(404) => {
+            return Err(Error::Refused(vec![format!("{error}; create it, or set createNamespace")]));
+        }
+        Err(Error::Api(error)) => return Err(Error::before_write(error)),
+        Err(other) => return Err(other),
+    }
+    Ok(record)
+}
+
+async fn create_namespace(scope: &Scope, name: &str) -> Result<(), cluster::Error> {
+    let address = Resource::known::<Namespace>().at("", name);
+    if scope.cluster.get::<Value>(&address).await?.is_none() {
+        let metadata = json!({"name": name, "labels": {"name": name}});
+        scope.cluster.create(&address, &json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata})).await?;
+    }
+    Ok(())
+}
+
+/// Polls, where every other wait watches: it takes milliseconds, and there is no record to resume from yet.
+async fn apply_crd(scope: &Scope, Placed { object, address }: &Placed) -> Result<(), Error> {
+    let body = normalise::for_apply(object, &address.id());
+    let mut live = scope.cluster.apply(address, &body).await.map_err(Error::before_write)?;
+    let (mut pause, mut waited) = (Duration::from_millis(20), Duration::ZERO);
+    while let (true, Readiness::Waiting(cause) | Readiness::Failed(cause)) = (object.is_crd(), readiness::of(&live)) {
+        if waited > SERVED_WITHIN {
+            return Err(Error::Refused(vec![format!("{address}{} is not served: {cause}", object.origin())]));
+        }
+        tokio::time::sleep(pause).await;
+        (pause, waited) = (pause * 2, waited + pause);
+        live = scope.cluster.get(address).await?.unwrap_or(live);
+    }
+    Ok(())
+}
