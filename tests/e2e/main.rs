@@ -1,4 +1,15 @@
 //! End-to-end tests: the real binary on a real control plane. They are one program so that they can share it.
 
+mod bad_input;
+mod deletion;
+mod helm_cli;
+mod hooks;
+mod lifecycle;
+mod ownership;
+mod recovery;
+mod rendering;
+mod sources;
 mod support;
 mod testbed;
+mod validation;
+mod values;

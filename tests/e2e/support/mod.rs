@@ -1,5 +1,7 @@
 //! What the end-to-end tests share: one control plane, and a [`World`] for each test.
 
+pub mod objects;
+mod probes;
 mod release;
 mod world;
 
@@ -8,7 +10,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use ::testbed::{Chart, ControlPlane, tools};
 
-pub use self::release::{Condition, Record, Release};
+pub use self::release::Release;
 pub use self::world::{World, landfall};
 
 /// Tests share it, so each keeps to namespaces and cluster-wide names of its own.

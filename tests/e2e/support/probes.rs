@@ -1,0 +1,42 @@
+//! Questions that tests of many topics ask of a world.
+
+use ::testbed::{Request, wait_until};
+use serde_json::Value;
+
+use super::World;
+
+impl World {
+    /// The operator's writes so far, less Events and those to HelmReleases.
+    pub fn release_writes(&self) -> Vec<String> {
+        let is_report = |write: &Request| write.path.contains("/helmreleases/") || write.path.contains("/events");
+        self.writes().iter().filter(|write| !is_report(write)).map(Request::to_string).collect()
+    }
+
+    /// A key of a ConfigMap that must have it.
+    #[track_caller]
+    pub fn data(&self, config_map: &str, key: &str) -> String {
+        let object = self.object("ConfigMap", config_map);
+        let Some(text) = object["data"][key].as_str() else { panic!("no key {key} in {object}") };
+        text.to_owned()
+    }
+
+    /// The values that the sample chart saw when it rendered this release's live objects.
+    #[track_caller]
+    pub fn live_values(&self, release: &str) -> Value {
+        serde_json::from_str(&self.data(release, "values")).expect("the sample chart writes its values as JSON")
+    }
+
+    /// Whether the object exists and nobody has asked to delete it.
+    #[track_caller]
+    pub fn has(&self, kind: &str, name: &str) -> bool {
+        self.get(kind, name).is_some_and(|object| object["metadata"]["deletionTimestamp"].is_null())
+    }
+
+    /// Waits until a pod with this image has been started.
+    #[track_caller]
+    pub fn wait_pod(&self, image: &str) {
+        wait_until(&format!("a pod with the image {image}"), || {
+            self.started().into_iter().find(|pod| pod.images == [image])
+        });
+    }
+}
