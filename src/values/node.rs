@@ -71,7 +71,7 @@ impl Node {
                 (Step::Key(_), Shape::Map(_)) => {}
                 (Step::Key(_), _) if is_new || is_item => node.shape = Shape::Map(BTreeMap::new()),
                 (Step::Index(_), Shape::Scalar(Value::Null)) if is_new || is_item => {
-                    node.shape = Shape::List(Vec::new())
+                    node.shape = Shape::List(Vec::new());
                 }
                 _ => {}
             }
