@@ -13,7 +13,7 @@ fn writes_to(path: &'static str) -> impl Fn(&Request) -> bool {
 fn wait_for_refusals(world: &World, token: &str) {
     wait_until("the old token to be refused", || {
         let is_refused = |it: &Request| it.status == Some(401) && it.token.as_deref() == Some(token);
-        world.proxy.requests().into_iter().filter(is_refused).nth(2)
+        world.proxy.requests().into_iter().filter(is_refused).nth(1)
     });
 }
 

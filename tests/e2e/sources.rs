@@ -1,6 +1,6 @@
 //! Where charts come from. A chart is its content, however it is named or packed.
 
-use ::testbed::{ChartServer, Request};
+use ::testbed::{ChartServer, Request, wait_until};
 use serde_json::{Value, json};
 
 use crate::support::{World, sample_chart};
@@ -59,7 +59,9 @@ fn a_hundred_reconciles_write_nothing_but_their_receipt() {
         web.reconcile();
     }
 
-    let writes = &world.writes()[writes..];
+    let writes = wait_until("the last write to be answered", || {
+        Some(world.writes().split_off(writes)).filter(|writes| writes.iter().all(|write| write.status.is_some()))
+    });
     assert!(writes.iter().all(|write| write.path.ends_with("/helmreleases/web/status")), "{writes:#?}");
     assert_eq!(writes.iter().filter(|write| write.status == Some(200)).count(), 100);
     assert!(!world.proxy.requests()[requests..].iter().any(Request::is_dry_run));
