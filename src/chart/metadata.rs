@@ -96,10 +96,6 @@ impl Metadata {
         self.text("version").unwrap_or_default()
     }
 
-    pub fn app_version(&self) -> Option<&str> {
-        self.text("appVersion")
-    }
-
     pub fn is_library(&self) -> bool {
         self.text("type") == Some("library")
     }

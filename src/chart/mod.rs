@@ -24,7 +24,6 @@ mod tests;
 mod version;
 
 pub use charts::Charts;
-pub use crds::CrdFile;
 pub use error::Error;
 pub use memo::Freshness;
 pub use prepared::Chart;

@@ -18,7 +18,6 @@ const SCHEMA: &str = "values.schema.json";
 pub struct Chart {
     pub name: String,
     pub version: String,
-    pub app_version: Option<String>,
     /// Of the content as published, before any schema was tidied.
     pub digest: Digest,
     pub warnings: Vec<String>,
@@ -45,7 +44,6 @@ impl Chart {
         Ok(Self {
             name: contents.metadata.name().to_owned(),
             version: contents.metadata.version().to_owned(),
-            app_version: contents.metadata.app_version().map(str::to_owned),
             digest,
             warnings,
             archive_bytes: file.as_file().metadata().map_err(Cause::disk)?.len(),

@@ -22,7 +22,8 @@ impl Pass<'_> {
         let _turn = context.turns.take(&self.scope.release).await;
         self.watcher.listen(Purpose::Inputs, [self.scope.store.topic()]).await;
         let mut history = self.scope.store.history().await?;
-        if history.owner() == Some(&self.scope.owner) {
+        // Deleting the CRD deletes every HelmRelease, and nobody means that to uninstall them all.
+        if history.owner() == Some(&self.scope.owner) && !resource::is_crd_terminating(&context.cluster).await? {
             context.lanes.run(self.let_go(&mut history)).await?;
         }
         self.publish_notes().await;
@@ -33,10 +34,9 @@ impl Pass<'_> {
         let spec = &self.resource.spec;
         let release = self.scope.release.clone();
         let Some(newest) = history.newest() else { return Ok(()) };
-        if spec.deletion_policy == Some(DeletionPolicy::Orphan)
-            || spec.is_suspended()
-            || newest.status == RecordStatus::Uninstalled
-        {
+        // `helm upgrade` copies the owner to its revision; `helm install --replace` starts someone else's release.
+        let is_not_ours = newest.owner.is_none() || newest.status == RecordStatus::Uninstalled;
+        if spec.deletion_policy == Some(DeletionPolicy::Orphan) || spec.is_suspended() || is_not_ours {
             rollout::orphan(&self.scope, history).await?;
             self.scope.inform("Orphaned", &format!("release {release} is left as it is"));
             return Ok(());

@@ -2,6 +2,8 @@
 
 mod claims;
 mod deletion;
+mod edits;
+mod gather;
 mod memory;
 mod metrics;
 mod outcome;

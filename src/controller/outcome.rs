@@ -16,6 +16,8 @@ use crate::{
 
 #[derive(Clone, Debug)]
 pub enum Outcome {
+    /// The inputs changed during the pass. There is nothing to report, and the next pass is due.
+    Interrupted,
     /// The current inputs have landed. `source` is the digest of the chart reference.
     Ready {
         landed: Landed,
@@ -54,6 +56,28 @@ impl Outcome {
         Self::Failing { reason, message: message.into(), next }
     }
 
+    pub fn progressing(message: String) -> Self {
+        Self::Progressing { message, until: Timestamp::now() }
+    }
+
+    /// This failure, reported in place of a wait that goes on behind it.
+    pub fn instead_of(self, wait: &Self) -> Self {
+        match (self, wait) {
+            (
+                Self::Failing { reason, message, next },
+                Self::Progressing { until, .. } | Self::Failing { next: Next::Watch(until), .. },
+            ) => {
+                let soon = Timestamp::now() + Duration::from_secs(15);
+                Self::Failing {
+                    reason,
+                    message,
+                    next: Next::Watch(if next == Next::Backoff { soon.min(*until) } else { *until }),
+                }
+            }
+            (failure, _) => failure,
+        }
+    }
+
     pub fn waiting(subject: &str, Waiting { message, until }: Waiting) -> Self {
         Self::Progressing { message: format!("{subject} is waiting for {message}"), until }
     }
@@ -77,6 +101,7 @@ impl Outcome {
     pub fn pause(&self, streak: u32, interval: Duration, now: Timestamp) -> Duration {
         let growing = |first: Duration, longest| (first * (1 << streak.saturating_sub(1).min(12))).min(longest);
         let pause = match self {
+            Self::Interrupted => Duration::ZERO,
             Self::Progressing { until, .. } | Self::Failing { next: Next::Retry(until) | Next::Watch(until), .. } => {
                 Duration::try_from(until.duration_since(now)).unwrap_or_default()
             }

@@ -1,11 +1,13 @@
 //! One pass over a release: observe, decide and act, until there is something to wait for or to report.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use jiff::Timestamp;
 
 use super::{
     claims,
+    edits::EditSignal,
+    gather::Inputs,
     memory::{Attempted, Memory, Refusal},
     outcome::{Next, Outcome},
     reconcile::Context,
@@ -13,17 +15,13 @@ use super::{
 };
 use crate::{
     api::{self, HelmRelease, Reason},
-    chart::Freshness,
     cluster::{Purpose, Topic, Watcher},
-    digest::Digest,
-    inputs::{self, Holders},
+    inputs,
     plan::{self, Decision, Foreign, Observed, Wanted},
     release::{Fingerprint, History, Record, RecordStatus, Requests, Revision, Stamp},
     rollout::{self, Desired, Rollout, Scope},
 };
 
-/// Edits that reach the cluster within this time, such as a ConfigMap and its HelmRelease, make one revision.
-const TOGETHER: Duration = Duration::from_millis(500);
 /// More rounds than any pass needs. It bounds a fight with another writer.
 const MOST_ROUNDS: usize = 16;
 
@@ -38,15 +36,7 @@ pub struct Pass<'a> {
     /// What the inputs come to, as far as that is known.
     pub fingerprint: Option<Fingerprint>,
     pub began: Instant,
-}
-
-/// The inputs, or why they cannot be had.
-pub struct Inputs {
-    holders: Holders,
-    source: Digest,
-    /// The digest of all but the chart, if its source is merely down or is not asked.
-    without_chart: Option<Digest>,
-    desired: Result<Desired, Outcome>,
+    pub edits: EditSignal,
 }
 
 /// `Err` is an early end of the pass.
@@ -63,40 +53,11 @@ impl Pass<'_> {
         self.watcher.clear(Purpose::Inputs);
         let references = inputs::references(&self.resource).into_iter().map(Topic::from);
         self.watcher.listen(Purpose::Inputs, references.chain([self.scope.store.topic()]).collect::<Vec<_>>()).await;
-        let inputs = self.read_inputs().await?;
+        let inputs = self.gather().await?;
 
         let context = self.context;
         let _turn = context.turns.take(&self.scope.release).await;
-        context.lanes.run(self.observe_and_act(&inputs)).await
-    }
-
-    async fn read_inputs(&mut self) -> Flow<Inputs> {
-        let holders = Holders::read(&self.context.cluster, &self.resource).await?;
-        let source = inputs::source(&self.resource.spec.chart);
-        let mut without_chart = None;
-        let desired = async {
-            let values = inputs::values(&self.resource, &holders)?;
-            values.secret_strings().iter().for_each(|secret| self.scope.masker().add(secret));
-            if self.resource.spec.is_suspended() {
-                without_chart = Some(Fingerprint::inputs_digest(&values));
-                return Err(suspended());
-            }
-            let freshness = Freshness {
-                max_age: self.resource.spec.interval(),
-                not_before: self.is_asked_to_reconcile().then_some(self.began),
-            };
-            match self.context.charts.fetch(&source, freshness).await {
-                Ok(chart) => Ok(Desired::new(chart, values)),
-                Err(error) => {
-                    without_chart = error.is_outage().then(|| Fingerprint::inputs_digest(&values));
-                    let next = error.retry_after().map_or(Next::Backoff, |pause| Next::Watch(Timestamp::now() + pause));
-                    Err(Outcome::failing(Reason::ChartUnavailable, error.to_string(), next))
-                }
-            }
-        }
-        .await;
-        self.fingerprint = desired.as_ref().ok().map(|desired| desired.fingerprint);
-        Ok(Inputs { holders, source: source.digest(), without_chart, desired })
+        context.lanes.run(Box::pin(self.observe_and_act(&inputs))).await
     }
 
     async fn observe_and_act(&mut self, inputs: &Inputs) -> Flow<Outcome> {
@@ -124,6 +85,13 @@ impl Pass<'_> {
             let outcome = match decision {
                 Decision::Foreign(foreign) => Some(self.foreign(&foreign, history)),
                 Decision::AwaitInputs => Some(self.without_inputs(inputs, history)),
+                // A pending record would lock helm out, and people suspend a release to use helm.
+                Decision::Resume
+                    if self.resource.spec.is_suspended()
+                        && history.newest().is_some_and(|newest| newest.status.is_pending()) =>
+                {
+                    self.cut_short(history, "the release was suspended").await?
+                }
                 _ if self.resource.spec.is_suspended() => Some(self.without_inputs(inputs, history)),
                 Decision::Settled => {
                     rollout::trim(&self.scope, history).await?;
@@ -140,7 +108,9 @@ impl Pass<'_> {
                 Decision::Resume => {
                     let outcome = self.resume(history, record.take()).await?;
                     // Inputs that cannot be had are the more useful news.
-                    outcome.map(|outcome| inputs.desired.as_ref().err().cloned().unwrap_or(outcome))
+                    outcome.map(|wait| {
+                        inputs.desired.as_ref().err().map_or(wait.clone(), |problem| problem.clone().instead_of(&wait))
+                    })
                 }
                 Decision::CutShort => self.cut_short(history, "the inputs changed").await?,
                 Decision::Retry { at } => Some(self.failure(history, Next::Retry(at)).await?),
@@ -169,31 +139,6 @@ impl Pass<'_> {
             ),
         };
         Outcome::failing(Reason::Conflict, message, Next::Stalled)
-    }
-
-    /// A landed release stays Ready while its source is not heard from, if its reference and other inputs are unchanged.
-    fn without_inputs(&mut self, inputs: &Inputs, history: &History) -> Outcome {
-        let problem = inputs.desired.as_ref().err().cloned().unwrap_or_else(suspended);
-        let applied = self.resource.status.as_ref().and_then(|status| status.applied.as_ref());
-        let unchanged = history.newest().and_then(Revision::landed).filter(|landed| {
-            let same_reference = match applied
-                .filter(|applied| applied.revision == landed.revision())
-                .and_then(|a| a.source_digest.as_ref())
-            {
-                Some(known) => *known == inputs.source.to_string(),
-                None => landed.stamp().generation == self.resource.generation(),
-            };
-            same_reference
-                && inputs.without_chart == Some(landed.stamp().fingerprint.inputs)
-                && !Requests::of(&self.resource).forces_since(&landed.stamp().requests)
-        });
-        let Some(landed) = unchanged else { return problem };
-        if let Outcome::Failing { reason: Reason::ChartUnavailable, message, .. } = problem
-            && self.memory.outage.replace(message.clone()).is_none()
-        {
-            self.scope.warn("ChartUnavailable", &format!("{message}; the landed release is not affected"));
-        }
-        Outcome::Ready { landed, source: inputs.source }
     }
 
     async fn claim(&self, history: &mut History) -> Flow<()> {
@@ -239,39 +184,28 @@ impl Pass<'_> {
         is_retry: bool,
     ) -> Flow<Record> {
         let message = format!("Rolling out {} {}", desired.chart.name, desired.chart.version);
-        let progressing = Outcome::Progressing { message, until: Timestamp::now() };
+        let progressing = Outcome::progressing(message);
         // Ready must not outlive a change of the inputs, and a refusal that is only repeated must not flap.
         if !is_retry {
             self.report(&progressing, Some(history)).await?;
         }
         let prepared = {
             let _timer = self.context.metrics.time("render");
-            rollout::prepare(&self.scope, &self.context.helm, desired, history).await?
+            let prepare = rollout::prepare(&self.scope, &self.context.helm, desired, history);
+            self.edits.unless_edited(prepare).await.ok_or(Outcome::Interrupted)??
         };
         let cleared = {
             let _timer = self.context.metrics.time("preflight");
             rollout::preflight(&self.scope, &prepared, history).await?
         };
         if self.inputs_have_moved(inputs).await? {
-            return Err(progressing);
+            return Err(Outcome::Interrupted);
         }
         self.report(&progressing, Some(history)).await?;
         let record = rollout::start(&self.scope, desired, prepared, cleared, stamp, history).await?;
         tracing::info!("revision {} is rolling out", record.version);
         rollout::trim(&self.scope, history).await?;
         Ok(record)
-    }
-
-    async fn inputs_have_moved(&self, inputs: &Inputs) -> Flow<bool> {
-        if !inputs::references(&self.resource).is_empty() {
-            tokio::time::sleep_until((self.began + TOGETHER).into()).await;
-        }
-        let cluster = &self.context.cluster;
-        let now: Option<HelmRelease> = cluster.get(&resource::address(&self.scope.owner)).await?;
-        let is_same = |now: HelmRelease| {
-            (&now.metadata.uid, now.generation()) == (&self.resource.metadata.uid, self.resource.generation())
-        };
-        Ok(!now.is_some_and(is_same) || Holders::read(cluster, &self.resource).await? != inputs.holders)
     }
 
     async fn resume(&mut self, history: &mut History, record: Option<Record>) -> Flow<Option<Outcome>> {
@@ -305,8 +239,4 @@ impl Pass<'_> {
         };
         Ok(Outcome::failing(Reason::RolloutFailed, message, next))
     }
-}
-
-fn suspended() -> Outcome {
-    Outcome::failing(Reason::Suspended, "A change is waiting; unset spec.suspend to roll it out", Next::Held)
 }

@@ -12,6 +12,7 @@ use kube::runtime::controller::Action;
 
 use super::{
     claims::Turns,
+    edits::{EditSignal, Edits},
     memory::{Memories, Memory},
     metrics::Metrics,
     outcome::{Next, Outcome},
@@ -24,7 +25,7 @@ use crate::{
     cluster::{Cluster, Purpose, Watches},
     helm::Helm,
     lane::Lanes,
-    release::Owner,
+    release::{Fingerprint, Owner},
     rollout::{Cursor, Scope},
 };
 
@@ -39,6 +40,7 @@ pub struct Context {
     pub watches: Arc<Watches>,
     pub lanes: Lanes,
     pub turns: Turns,
+    pub edits: Edits,
     pub memories: Memories,
     pub metrics: Arc<Metrics>,
 }
@@ -47,6 +49,7 @@ impl Context {
     /// Drops all that is held for a HelmRelease that is gone.
     pub fn forget(&self, owner: &Owner) {
         self.memories.take(owner);
+        self.edits.announce(owner);
         self.metrics.forget(owner);
         let watcher = self.watches.watcher(owner.clone());
         watcher.clear(Purpose::Inputs);
@@ -57,10 +60,11 @@ impl Context {
 #[tracing::instrument(name = "release", skip_all, fields(name = %owner))]
 pub async fn reconcile(context: &Context, owner: Owner) -> Action {
     let mut memory = context.memories.take(&owner);
+    let edits = context.edits.listen(&owner);
     // The cache only says when to look: acting on a stale object could undo newer work.
     let pause = match context.cluster.get::<HelmRelease>(&resource::address(&owner)).await {
         Ok(None) => None,
-        Ok(Some(resource)) => run_pass(context, resource, &mut memory).await,
+        Ok(Some(resource)) => run_pass(context, resource, &mut memory, edits).await,
         Err(error) => {
             tracing::warn!("{error}");
             memory.streak += 1;
@@ -76,14 +80,28 @@ pub async fn reconcile(context: &Context, owner: Owner) -> Action {
 }
 
 /// Returns the pause until the next pass, or `None` once the HelmRelease is let go.
-async fn run_pass(context: &Context, resource: HelmRelease, memory: &mut Memory) -> Option<Duration> {
+async fn run_pass(
+    context: &Context,
+    resource: HelmRelease,
+    memory: &mut Memory,
+    edits: EditSignal,
+) -> Option<Duration> {
     if memory.uid != resource.metadata.uid {
         *memory = Memory { uid: resource.metadata.uid.clone(), ..Memory::default() };
     }
     let scope = Scope::new(context.cluster.clone(), &resource);
     let watcher = context.watches.watcher(scope.owner.clone());
-    let mut pass =
-        Pass { context, resource, memory, scope, watcher, history: None, fingerprint: None, began: Instant::now() };
+    let mut pass = Pass {
+        context,
+        resource,
+        memory,
+        scope,
+        watcher,
+        history: None,
+        fingerprint: None,
+        began: Instant::now(),
+        edits,
+    };
     if pass.is_asked_to_reconcile() {
         pass.memory.streak = 0;
     }
@@ -126,13 +144,17 @@ impl Pass<'_> {
 
     /// Whether a brief fault on the way to the API server can go unreported, because the status stays true.
     fn can_ride_out(&self, outcome: &Outcome) -> bool {
-        let status = self.resource.status.as_ref();
-        let has_changed = status.is_some_and(|status| status.observed_generation != self.resource.generation())
-            || self
-                .fingerprint
-                .is_some_and(|fingerprint| self.memory.settled.is_some_and(|settled| settled != fingerprint));
-        outcome.next() == Some(Next::Reconnect)
-            && self.memory.streak < PATIENCE
-            && !(status.is_some_and(Status::is_ready) && has_changed)
+        let is_ready = self.resource.status.as_ref().is_some_and(Status::is_ready);
+        let has_changed =
+            self.status_is_outdated(|settled| self.fingerprint.is_some_and(|fingerprint| fingerprint != settled));
+        outcome.next() == Some(Next::Reconnect) && self.memory.streak < PATIENCE && !(is_ready && has_changed)
+    }
+
+    /// Whether the status speaks of another generation, or is Ready for content that `differs` from what is wanted.
+    pub fn status_is_outdated(&self, differs: impl Fn(Fingerprint) -> bool) -> bool {
+        self.resource.status.as_ref().is_none_or(|status| {
+            status.observed_generation != self.resource.generation()
+                || (status.is_ready() && self.memory.settled.is_some_and(differs))
+        })
     }
 }

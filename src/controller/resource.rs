@@ -2,11 +2,12 @@
 
 use http::Method;
 use k8s_openapi::api::events::v1::Event;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::{
     api::{FINALIZER, HelmRelease, Status},
     cluster::{Address, Call, Cluster, Error, Resource},
+    manifest,
     release::Owner,
     rollout::Note,
 };
@@ -16,6 +17,21 @@ const NOTE_LIMIT: usize = 1024;
 
 pub fn address(owner: &Owner) -> Address {
     Resource::known::<HelmRelease>().at(&owner.namespace, &owner.name)
+}
+
+pub async fn is_crd_terminating(cluster: &Cluster) -> Result<bool, Error> {
+    let get = |path| Call::new(Method::GET, path, "read the HelmRelease CRD".into());
+    let crd = get("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/helmreleases.landfall.dev").metadata_only();
+    match cluster.call::<Value>(crd).await {
+        // Anyone may read discovery, which stops offering `create` for a kind that is being deleted.
+        Err(error) if error.code() == Some(403) => {
+            let served: Value = cluster.call(get("/apis/landfall.dev/v1")).await?;
+            let mut verbs =
+                manifest::items(&served, "/resources").iter().flat_map(|resource| manifest::items(resource, "/verbs"));
+            Ok(!verbs.any(|verb| verb == "create"))
+        }
+        crd => Ok(manifest::is_terminating(&crd?)),
+    }
 }
 
 pub fn has_finalizer(resource: &HelmRelease) -> bool {

@@ -47,6 +47,7 @@ pub fn derive(
     }
 
     let (ready, reason, message, also) = match outcome {
+        Outcome::Interrupted => return previous,
         Outcome::Ready { landed, .. } => {
             ("True", Reason::Landed, format!("Revision {} has landed", landed.revision()), None)
         }

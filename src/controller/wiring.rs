@@ -22,6 +22,7 @@ use tokio::{
 
 use super::{
     claims::Turns,
+    edits::Edits,
     memory::Memories,
     metrics::Metrics,
     reconcile::{Context, reconcile},
@@ -90,6 +91,7 @@ pub async fn run(cluster: Cluster, charts: Charts, helm: Helm, options: Options)
         helm,
         lanes: Lanes::new(cores * 4, 256, Duration::from_secs(3)),
         turns: Turns::default(),
+        edits: Edits::default(),
         memories: Memories::default(),
         metrics: Arc::new(Metrics::new()?),
     });
@@ -130,7 +132,7 @@ async fn control(context: Arc<Context>, namespace: String, wakes: mpsc::Unbounde
     let client = context.cluster.client();
     let api: Api<Head> = if namespace.is_empty() { Api::all(client) } else { Api::namespaced(client, &namespace) };
     let (store, writer) = reflector::store();
-    let deletions = context.clone();
+    let (deletions, edits) = (context.clone(), context.clone());
     let changes = watcher(api, watcher::Config::default())
         .modify(|head| {
             head.metadata.managed_fields = None;
@@ -148,6 +150,7 @@ async fn control(context: Arc<Context>, namespace: String, wakes: mpsc::Unbounde
             predicates::generation.combine(predicates::annotations),
             kube::runtime::PredicateConfig::default(),
         )
+        .inspect_ok(move |head| edits.edits.announce(&owner(&head.metadata)))
         // Errors end here, since the controller would hold back every wake while it backs off from one.
         .filter_map(async |change| {
             if let Err(error) = &change {

@@ -4,13 +4,13 @@ use serde_json::Value;
 
 use super::{
     place::{self, Placed},
-    run::{Halt, Rollout},
+    run::{Halt, Rollout, Sent},
     side_by_side,
 };
 use crate::{
     cluster::{Address, Purpose},
     manifest::{
-        self,
+        self, order,
         readiness::{self, Readiness},
     },
 };
@@ -19,7 +19,6 @@ impl Rollout<'_> {
     pub(super) async fn apply(&mut self) -> Result<(), Halt> {
         let objects = self.objects().await?;
         self.confirm_newest().await?;
-        let mut awaited = Vec::new();
         for group in place::by_kind(objects.iter(), |object| object.kind()) {
             let mut placed = Vec::new();
             for object in group {
@@ -28,16 +27,30 @@ impl Rollout<'_> {
             }
             place::drop_repeats(&mut placed);
             placed.retain(|one| !self.progress.finished.contains(&one.address.to_string()));
-            for result in side_by_side(placed.iter().map(|one| self.apply_one(one)).collect()).await {
-                awaited.extend(result?);
+            placed.retain(|one| !self.cursor.applied.contains_key(&one.address));
+            let results = side_by_side(placed.iter().map(|one| self.apply_one(one)).collect()).await;
+            let mut halt = None;
+            for (one, result) in placed.into_iter().zip(results) {
+                match result {
+                    Ok(sent) => drop(self.cursor.applied.insert(one.address, sent)),
+                    Err(stopped) => halt = halt.or(Some(stopped)),
+                }
             }
+            halt.map_or(Ok(()), Err)?;
         }
+        let mut awaited: Vec<_> = self
+            .cursor
+            .applied
+            .iter()
+            .filter(|(_, sent)| sent.is_awaited)
+            .map(|(address, _)| address.clone())
+            .collect();
+        awaited.sort_by_key(Address::id);
         self.cursor.awaited = Some(awaited);
         Ok(())
     }
 
-    /// Returns the address, if the object has to be waited for.
-    async fn apply_one(&self, placed: &Placed) -> Result<Option<Address>, Halt> {
+    async fn apply_one(&self, placed: &Placed) -> Result<Sent, Halt> {
         let Placed { object, address } = placed;
         if address.is("batch", "Job") {
             self.watcher.listen(Purpose::Rollout, [address.clone()]).await;
@@ -60,8 +73,11 @@ impl Rollout<'_> {
             }
             Err(error) => return Err(Halt::Fail(format!("{address}{} is refused: {}", object.origin(), error.cause))),
         };
-        let can_change = applied.get("status").is_some() && !address.is("", "Service");
-        Ok((can_change || readiness::of(&applied) != Readiness::Ready).then(|| address.clone()))
+        // A custom resource has no status until its controller has seen it.
+        let can_change =
+            (applied.get("status").is_some() && !address.is("", "Service")) || order::is_custom(object.kind());
+        let is_awaited = can_change || readiness::of(&applied) != Readiness::Ready;
+        Ok(Sent { generation: applied["metadata"]["generation"].as_i64(), is_awaited })
     }
 
     /// Succeeds once `live` is gone.

@@ -1,6 +1,6 @@
 //! Runs the steps of the newest revision, and records how it ends.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 
@@ -20,9 +20,18 @@ pub struct Cursor {
     pub(super) done: Option<Stage>,
     /// The stage that had to wait, and since when.
     waiting: Option<(Stage, Timestamp)>,
+    /// What has been applied, so that a retry of the stage does not run a finished Job again.
+    pub(super) applied: HashMap<Address, Sent>,
     /// The objects whose readiness can change, once everything is applied.
     pub(super) awaited: Option<Vec<Address>>,
     secrets: Masker,
+}
+
+/// What the API server made of an object that was applied.
+#[derive(Clone, Copy)]
+pub(super) struct Sent {
+    pub generation: Option<i64>,
+    pub is_awaited: bool,
 }
 
 impl Cursor {
@@ -171,7 +180,11 @@ impl<'a> Rollout<'a> {
             _ => self.cursor.waiting.insert((stage, now)).1,
         };
         let deadline = until.unwrap_or(since + self.scope.spec.timeout());
-        let next = if is_watched { now + self.scope.spec.interval() } else { now + POLL };
+        let next = if is_watched {
+            now + self.scope.spec.interval()
+        } else {
+            now + (now.duration_since(since).unsigned_abs() / 4).max(POLL)
+        };
         (Waiting { message, until: if deadline > now { deadline.min(next) } else { next } }, deadline <= now)
     }
 

@@ -23,19 +23,20 @@ impl Rollout<'_> {
         awaited.retain(|address| !self.progress.finished.contains(&address.to_string()));
         self.watcher.listen(Purpose::Rollout, awaited.clone()).await;
 
-        let mut unready = Vec::new();
+        let (mut ready, mut unready) = (Vec::new(), Vec::new());
         let mut finished = Vec::new();
         let states = side_by_side(awaited.iter().map(|address| self.state(address)).collect()).await;
         for (address, state) in awaited.iter().zip(states) {
             let Some(live) = state.map_err(super::Error::Api)? else {
                 self.cursor.done = Some(Stage::PreHooks);
+                self.cursor.applied.remove(address);
                 return Err(Halt::poll(format!("{address}: it was deleted, and is applied again")));
             };
             match readiness::of(&live) {
                 Readiness::Ready if address.is("batch", "Job") && live["spec"]["suspend"] != true => {
                     finished.push(address.to_string());
                 }
-                Readiness::Ready => {}
+                Readiness::Ready => ready.push((address, live)),
                 Readiness::Waiting(cause) => unready.push((address, live, cause)),
                 Readiness::Failed(cause) => return Err(Halt::Fail(self.explain(address, &live, &cause).await?)),
             }
@@ -48,7 +49,33 @@ impl Rollout<'_> {
             side_by_side(unready.iter().map(|(address, live, cause)| self.explain(address, live, cause)).collect())
                 .await;
         let lines = lines.into_iter().collect::<Result<Vec<_>, _>>().map_err(super::Error::Api)?;
-        if lines.is_empty() { Ok(()) } else { Err(Halt::watch(summarise(&lines, "; "))) }
+        if !lines.is_empty() {
+            return Err(Halt::watch(summarise(&lines, "; ")));
+        }
+        for (address, live) in ready {
+            self.confirm_template(address, &live).await?;
+        }
+        Ok(())
+    }
+
+    /// After `kubectl rollout undo`, a workload is ready with pods that are not this revision's.
+    async fn confirm_template(&mut self, address: &Address, live: &Value) -> Result<(), Halt> {
+        let sent = self.cursor.applied.get(address).and_then(|sent| sent.generation);
+        if address.resource.group != "apps" || sent == live["metadata"]["generation"].as_i64() {
+            return Ok(());
+        }
+        let objects = self.objects().await?.to_vec();
+        let Some(placed) =
+            self.scope.place_old(objects).await?.into_iter().find(|one| one.address.id() == address.id())
+        else {
+            return Ok(());
+        };
+        let wanted = self.scope.cluster.dry_run(address, &placed.body(self.scope)).await;
+        match wanted {
+            Err(error) if error.is_transient() => Err(error.into()),
+            Ok(wanted) if wanted["spec"]["template"] == live["spec"]["template"] => Ok(()),
+            _ => Err(Halt::watch(format!("{address}: someone has changed its pod template since it was applied"))),
+        }
     }
 
     /// The live object, or the last state of a Job that finished and deleted itself.

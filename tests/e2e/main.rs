@@ -4,6 +4,7 @@ mod bad_input;
 mod deletion;
 mod helm_cli;
 mod hooks;
+mod interference;
 mod lifecycle;
 mod ownership;
 mod recovery;

@@ -57,7 +57,7 @@ fn a_deployment_is_ready_when_its_new_pods_are_available() {
         ("replicas: 1", &pods(2, 1, 2), "1 old pod still to stop"),
         ("", &pods(0, 0, 0), "0 of 1 new pods available"),
         ("replicas: 0", &pods(1, 0, 1), READY),
-        ("replicas: 3, paused: true", &pods(3, 0, 3), READY),
+        ("replicas: 3, paused: true", &pods(3, 0, 3), "0 of 3 new pods available, and someone has paused it"),
     ];
     check(of, "apps/v1 Deployment", rows);
 }

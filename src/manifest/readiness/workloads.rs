@@ -19,12 +19,17 @@ pub fn once_observed(workload: &Value, rule: fn(&Value) -> Option<String>) -> Re
 
 pub fn deployment(deployment: &Value) -> Option<String> {
     let desired = desired_replicas(deployment);
-    if desired == 0 || deployment["spec"]["paused"] == true {
+    let is_paused = deployment["spec"]["paused"] == true;
+    let mut managers = crate::manifest::items(deployment, "/metadata/managedFields").iter();
+    let is_paused_by_chart =
+        managers.any(|entry| entry["manager"] == "helm" && entry["fieldsV1"]["f:spec"]["f:paused"].is_object());
+    if desired == 0 || (is_paused && is_paused_by_chart) {
         return None;
     }
     let old = count(deployment, "replicas").saturating_sub(count(deployment, "updatedReplicas"));
     missing_new_pods(new_available(deployment), desired)
         .or_else(|| (old > 0).then(|| format!("{} still to stop", pods(old, "old"))))
+        .map(|missing| if is_paused { format!("{missing}, and someone has paused it") } else { missing })
 }
 
 pub fn stateful_set(set: &Value) -> Option<String> {

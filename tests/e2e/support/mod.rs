@@ -10,8 +10,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use ::testbed::{Chart, ControlPlane, tools};
 
-pub use self::release::Release;
-pub use self::world::{World, landfall};
+pub use self::release::{KIND, Release};
+pub use self::world::{LANDFALL, World, landfall};
 
 /// Tests share it, so each keeps to namespaces and cluster-wide names of its own.
 pub fn control_plane() -> &'static ControlPlane {

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::release::{KIND, Release};
 use super::{control_plane, new_namespace, sample_chart};
 
-const LANDFALL: &str = env!("CARGO_BIN_EXE_landfall");
+pub const LANDFALL: &str = env!("CARGO_BIN_EXE_landfall");
 
 static CRD: LazyLock<()> =
     LazyLock::new(|| control_plane().install_crd(&control_plane().program(LANDFALL).arg("crd").run()));

@@ -1,0 +1,117 @@
+//! Gathers the inputs of a pass.
+
+use jiff::Timestamp;
+
+use super::{
+    edits::SLOW,
+    outcome::{Next, Outcome},
+    pass::{Flow, Pass},
+    resource,
+};
+use crate::{
+    api::{HelmRelease, Reason},
+    chart::{Freshness, Source},
+    digest::Digest,
+    inputs::{self, Holders},
+    release::{Fingerprint, History, Requests, Revision},
+    rollout::Desired,
+};
+
+/// Edits that reach the cluster within this time, such as a ConfigMap and its HelmRelease, make one revision.
+const TOGETHER: std::time::Duration = std::time::Duration::from_millis(500);
+
+/// The inputs, or why they cannot be had.
+pub struct Inputs {
+    holders: Holders,
+    pub source: Digest,
+    /// The digest of all but the chart, if its source is merely down or is not asked.
+    without_chart: Option<Digest>,
+    pub desired: Result<Desired, Outcome>,
+}
+
+fn suspended() -> Outcome {
+    Outcome::failing(Reason::Suspended, "A change is waiting; unset spec.suspend to roll it out", Next::Held)
+}
+
+impl Pass<'_> {
+    pub async fn gather(&mut self) -> Flow<Inputs> {
+        let holders = Holders::read(&self.context.cluster, &self.resource).await?;
+        let source = inputs::source(&self.resource.spec.chart);
+        let (desired, without_chart) = match inputs::values(&self.resource, &holders) {
+            Err(error) => (Err(error.into()), None),
+            Ok(values) => {
+                values.secret_strings().iter().for_each(|secret| self.scope.masker().add(secret));
+                let digest = Fingerprint::inputs_digest(&values);
+                match self.fetch(&source, digest).await? {
+                    Ok(chart) => (Ok(Desired::new(chart, values)), None),
+                    Err((outcome, is_unheard)) => (Err(outcome), is_unheard.then_some(digest)),
+                }
+            }
+        };
+        self.fingerprint = desired.as_ref().ok().map(|desired| desired.fingerprint);
+        Ok(Inputs { holders, source: source.digest(), without_chart, desired })
+    }
+
+    /// A failure comes with whether the source was not heard from, as against having no such chart.
+    async fn fetch(
+        &mut self,
+        source: &Source,
+        inputs: Digest,
+    ) -> Flow<Result<std::sync::Arc<crate::chart::Chart>, (Outcome, bool)>> {
+        if self.resource.spec.is_suspended() {
+            return Ok(Err((suspended(), true)));
+        }
+        let not_before = self.is_asked_to_reconcile().then_some(self.began);
+        let freshness = Freshness { max_age: self.resource.spec.interval(), not_before };
+        let mut fetch = Box::pin(self.context.charts.fetch(source, freshness));
+        let fetched = if let Ok(fetched) = tokio::time::timeout(SLOW, &mut fetch).await {
+            fetched
+        } else {
+            let fetching = Outcome::progressing(format!("Fetching chart {source}"));
+            if self.status_is_outdated(|settled| settled.inputs != inputs) {
+                self.report(&fetching, None).await?;
+            }
+            self.edits.unless_edited(fetch).await.ok_or(Outcome::Interrupted)?
+        };
+        Ok(fetched.map_err(|error| {
+            let next = error.retry_after().map_or(Next::Backoff, |pause| Next::Watch(Timestamp::now() + pause));
+            (Outcome::failing(Reason::ChartUnavailable, error.to_string(), next), error.is_outage())
+        }))
+    }
+
+    /// A landed release stays Ready while its source is not heard from, if its reference and other inputs are unchanged.
+    pub fn without_inputs(&mut self, inputs: &Inputs, history: &History) -> Outcome {
+        let problem = inputs.desired.as_ref().err().cloned().unwrap_or_else(suspended);
+        let applied = self.resource.status.as_ref().and_then(|status| status.applied.as_ref());
+        let unchanged = history.newest().and_then(Revision::landed).filter(|landed| {
+            let known =
+                applied.filter(|applied| applied.revision == landed.revision()).and_then(|a| a.source_digest.as_ref());
+            let same_reference = match known {
+                Some(known) => *known == inputs.source.to_string(),
+                None => landed.stamp().generation == self.resource.generation(),
+            };
+            same_reference
+                && inputs.without_chart == Some(landed.stamp().fingerprint.inputs)
+                && !Requests::of(&self.resource).forces_since(&landed.stamp().requests)
+        });
+        let Some(landed) = unchanged else { return problem };
+        if let Outcome::Failing { reason: Reason::ChartUnavailable, message, .. } = problem
+            && self.memory.outage.replace(message.clone()).is_none()
+        {
+            self.scope.warn("ChartUnavailable", &format!("{message}; the landed release is not affected"));
+        }
+        Outcome::Ready { landed, source: inputs.source }
+    }
+
+    pub async fn inputs_have_moved(&self, inputs: &Inputs) -> Flow<bool> {
+        if !inputs::references(&self.resource).is_empty() {
+            tokio::time::sleep_until((self.began + TOGETHER).into()).await;
+        }
+        let cluster = &self.context.cluster;
+        let now: Option<HelmRelease> = cluster.get(&resource::address(&self.scope.owner)).await?;
+        let is_same = |now: HelmRelease| {
+            (&now.metadata.uid, now.generation()) == (&self.resource.metadata.uid, self.resource.generation())
+        };
+        Ok(!now.is_some_and(is_same) || Holders::read(cluster, &self.resource).await? != inputs.holders)
+    }
+}
