@@ -48,6 +48,12 @@ spec:
                   type: string
                 maxItems: 4
                 type: array
+              approval:
+                description: "Automatic, or Manual: every change waits until the landfall.dev/approve annotation names its plan. Default: Automatic."
+                enum:
+                - Automatic
+                - Manual
+                type: string
               chart:
                 description: The chart to release. Give exactly one of name and url.
                 properties:
@@ -88,6 +94,14 @@ spec:
                 - Uninstall
                 - Orphan
                 type: string
+              externalValues:
+                description: Paths of values that someone else sets with helm, such as api.image.tag; * stands for one key. They are read from the deployed release at each rollout, and the layers above only seed them.
+                items:
+                  maxLength: 1024
+                  minLength: 1
+                  type: string
+                maxItems: 256
+                type: array
               interval:
                 description: "How often the chart's source is asked for changes. Default: 10m."
                 maxLength: 32
@@ -101,6 +115,12 @@ spec:
                 maximum: 65535.0
                 minimum: 0.0
                 type: integer
+              onForeignRevision:
+                description: "What to do about a differing revision that Landfall did not make. Review waits for approval of a plan; Overwrite rolls out. Default: Review."
+                enum:
+                - Review
+                - Overwrite
+                type: string
               releaseName:
                 description: "Name of the Helm release. Immutable. Default: metadata.name."
                 maxLength: 53
@@ -346,6 +366,9 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              lastHandledForce:
+                description: The last value of the landfall.dev/force annotation that was seen.
+                type: string
               lastHandledReconcile:
                 description: The last value of the landfall.dev/reconcile annotation that was acted on.
                 type: string
@@ -353,6 +376,24 @@ spec:
                 description: The metadata.generation that this status describes; -1 until the operator has seen the object.
                 format: int64
                 type: integer
+              plan:
+                description: The plan that waits for approval. It names values and fields by path only; `landfall plan` shows all of it.
+                properties:
+                  changes:
+                    description: A line for each change, up to 16 KiB in all.
+                    items:
+                      type: string
+                    type: array
+                  id:
+                    description: Set the landfall.dev/approve annotation to this to roll the plan out.
+                    type: string
+                  summary:
+                    description: How many objects are added, changed and deleted.
+                    type: string
+                required:
+                - id
+                - summary
+                type: object
             type: object
         required:
         - spec

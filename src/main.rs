@@ -14,6 +14,7 @@ mod lane;
 mod manifest;
 mod plan;
 mod release;
+mod review;
 mod rollout;
 mod text;
 mod values;

@@ -15,6 +15,8 @@ pub use values::*;
 
 /// Holds a HelmRelease until its release is uninstalled or orphaned.
 pub const FINALIZER: &str = "landfall.dev/finalizer";
+/// Names the plan that may be rolled out.
+pub const APPROVE_ANNOTATION: &str = "landfall.dev/approve";
 /// Each new value asks the source now and resets the backoff.
 pub const RECONCILE_ANNOTATION: &str = "landfall.dev/reconcile";
 /// Each new value renders again and makes a revision.

@@ -75,6 +75,20 @@ pub struct Spec {
     #[schemars(length(max = 1024))]
     pub set: Vec<SetValue>,
 
+    /// Paths of values that someone else sets with helm, such as api.image.tag; * stands for one key. They are read
+    /// from the deployed release at each rollout, and the layers above only seed them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 256), inner(length(min = 1, max = 1024)))]
+    pub external_values: Vec<String>,
+
+    /// Automatic, or Manual: every change waits until the landfall.dev/approve annotation names its plan.
+    /// Default: Automatic.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub approval: Option<Approval>,
+    /// What to do about a differing revision that Landfall did not make. Review waits for approval of a plan;
+    /// Overwrite rolls out. Default: Review.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub on_foreign_revision: Option<ForeignPolicy>,
     /// Whether a release lands only once its objects are ready. With false, it lands once they are applied and
     /// its hooks have passed. Default: true.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -99,6 +113,18 @@ pub struct Spec {
     /// Default: Uninstall.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub deletion_policy: Option<DeletionPolicy>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub enum Approval {
+    Automatic,
+    Manual,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub enum ForeignPolicy {
+    Review,
+    Overwrite,
 }
 
 /// Kinds whose deletion destroys data.

@@ -19,6 +19,11 @@ pub struct Status {
     pub applied: Option<Applied>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub attempt: Option<Attempt>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub plan: Option<Plan>,
+    /// The last value of the landfall.dev/force annotation that was seen.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_handled_force: Option<String>,
     /// The last value of the landfall.dev/reconcile annotation that was acted on.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_handled_reconcile: Option<String>,
@@ -87,10 +92,24 @@ pub struct Attempt {
     pub next_retry_at: Option<Time>,
 }
 
+/// The plan that waits for approval. It names values and fields by path only; `landfall plan` shows all of it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Plan {
+    /// Set the landfall.dev/approve annotation to this to roll the plan out.
+    pub id: String,
+    /// How many objects are added, changed and deleted.
+    pub summary: String,
+    /// A line for each change, up to 16 KiB in all.
+    #[serde(default)]
+    pub changes: Vec<String>,
+}
+
 /// The reasons of the Ready condition, which Events share. Their names are a contract.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reason {
     Landed,
+    Adopted,
+    AwaitingApproval,
     Progressing,
     Suspended,
     ChartUnavailable,

@@ -55,6 +55,16 @@ impl Contents {
         Ok(Self { metadata, files, subcharts: subcharts.collect::<Result<_, _>>()? })
     }
 
+    pub fn with_version(mut self, version: &str) -> Result<Self, Cause> {
+        for file in self.files.iter_mut().filter(|file| file.path == "Chart.yaml") {
+            let parsed = crate::yaml::parse(&String::from_utf8_lossy(&file.data));
+            let mut chart = parsed.map_err(|error| Cause::bad_file("Chart.yaml", error.to_string()))?;
+            chart["version"] = version.into();
+            file.data = crate::yaml::to_string(&chart).into_bytes();
+        }
+        Ok(Self { metadata: read_metadata(&self.files)?, ..self })
+    }
+
     pub fn file(&self, path: &str) -> Option<&[u8]> {
         find(&self.files, path)
     }

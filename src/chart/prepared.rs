@@ -75,6 +75,16 @@ impl Chart {
             .map_err(|cause| Error::new(format!("chart {} {}", self.name, self.version), cause))
     }
 
+    /// A copy under another version. Blocks.
+    pub fn with_version(&self, version: &str) -> Result<Self, Error> {
+        let copy = || {
+            let contents = Contents::from_archive(File::open(&self.archive).map_err(Cause::disk)?)?;
+            Self::prepare(contents.with_version(version)?, self.archive.parent().unwrap_or(Path::new("/")))
+        };
+        let copy = copy().map_err(|cause| Error::new(format!("chart {} {}", self.name, self.version), cause))?;
+        Ok(Self { original_schema: self.original_schema.clone(), ..copy })
+    }
+
     pub(super) fn archive_bytes(&self) -> u64 {
         self.archive_bytes
     }

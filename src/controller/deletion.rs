@@ -9,6 +9,7 @@ use crate::{
     api::{DeletionPolicy, Reason},
     cluster::Purpose,
     release::{History, RecordStatus},
+    review::rivals,
     rollout::{self, Removal, Rollout},
 };
 
@@ -24,18 +25,19 @@ impl Pass<'_> {
         let mut history = self.scope.store.history().await?;
         // Deleting the CRD deletes every HelmRelease, and nobody means that to uninstall them all.
         if history.owner() == Some(&self.scope.owner) && !resource::is_crd_terminating(&context.cluster).await? {
-            context.lanes.run(self.let_go(&mut history)).await?;
+            context.lanes.run(Box::pin(self.let_go(&mut history))).await?;
         }
         self.publish_notes().await;
         Ok(resource::set_finalizer(&context.cluster, &mut self.resource, false).await?)
     }
 
     async fn let_go(&mut self, history: &mut History) -> Flow<()> {
+        let is_fluxs = rivals::flux(&self.scope, None, &rivals::flux_peers(&self.scope).await?).await?.is_some();
         let spec = &self.resource.spec;
         let release = self.scope.release.clone();
         let Some(newest) = history.newest() else { return Ok(()) };
         // `helm upgrade` copies the owner to its revision; `helm install --replace` starts someone else's release.
-        let is_not_ours = newest.owner.is_none() || newest.status == RecordStatus::Uninstalled;
+        let is_not_ours = is_fluxs || newest.owner.is_none() || newest.status == RecordStatus::Uninstalled;
         if spec.deletion_policy == Some(DeletionPolicy::Orphan) || spec.is_suspended() || is_not_ours {
             rollout::orphan(&self.scope, history).await?;
             self.scope.inform("Orphaned", &format!("release {release} is left as it is"));

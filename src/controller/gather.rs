@@ -13,7 +13,7 @@ use crate::{
     chart::{Freshness, Source},
     digest::Digest,
     inputs::{self, Holders},
-    release::{Fingerprint, History, Requests, Revision},
+    release::{History, Requests, Revision},
     rollout::Desired,
 };
 
@@ -37,17 +37,19 @@ impl Pass<'_> {
     pub async fn gather(&mut self) -> Flow<Inputs> {
         let holders = Holders::read(&self.context.cluster, &self.resource).await?;
         let source = inputs::source(&self.resource.spec.chart);
-        let (desired, without_chart) = match inputs::values(&self.resource, &holders) {
-            Err(error) => (Err(error.into()), None),
-            Ok(values) => {
-                values.secret_strings().iter().for_each(|secret| self.scope.masker().add(secret));
-                let digest = Fingerprint::inputs_digest(&values);
-                match self.fetch(&source, digest).await? {
-                    Ok(chart) => (Ok(Desired::new(chart, values)), None),
-                    Err((outcome, is_unheard)) => (Err(outcome), is_unheard.then_some(digest)),
+        let spec = self.resource.spec.clone();
+        let values = inputs::values(&self.resource, &holders);
+        let (desired, without_chart) =
+            match values.and_then(|values| Ok((Desired::inputs_digest(&spec, &values)?, values))) {
+                Err(error) => (Err(error.into()), None),
+                Ok((digest, values)) => {
+                    values.secret_strings().iter().for_each(|secret| self.scope.masker().add(secret));
+                    match self.fetch(&source, digest).await? {
+                        Ok(chart) => (Desired::new(&spec, chart, values).map_err(Outcome::from), None),
+                        Err((outcome, is_unheard)) => (Err(outcome), is_unheard.then_some(digest)),
+                    }
                 }
-            }
-        };
+            };
         self.fingerprint = desired.as_ref().ok().map(|desired| desired.fingerprint);
         Ok(Inputs { holders, source: source.digest(), without_chart, desired })
     }

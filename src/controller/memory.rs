@@ -2,11 +2,14 @@
 
 use std::{collections::HashMap, time::Instant};
 
+use jiff::Timestamp;
 use parking_lot::Mutex;
 
 use super::outcome::Outcome;
 use crate::{
-    release::{Fingerprint, Owner, Requests},
+    cluster::Address,
+    digest::Digest,
+    release::{Fingerprint, Owner, RecordStatus, Requests},
     rollout::Cursor,
 };
 
@@ -16,26 +19,31 @@ pub struct Memory {
     pub cursor: Cursor,
     /// How many passes in a row have failed.
     pub streak: u32,
-    pub refusal: Option<Refusal>,
+    pub held: Option<Held>,
+    /// Someone else's revision was found to match, and since when it is waited for.
+    pub adopting: Option<(Attempted, Timestamp)>,
+    pub flux_peers: Option<Vec<Address>>,
     /// The fingerprint that was last reported Ready.
     pub settled: Option<Fingerprint>,
     /// The outage of the chart's source that was last reported.
     pub outage: Option<String>,
 }
 
-/// A change that was refused before any write, so that a wake for another reason does not render it again.
-pub struct Refusal {
+/// A change that was refused or awaits approval, so that a wake for another reason does not render it again.
+pub struct Held {
     pub of: Attempted,
     pub outcome: Outcome,
     pub until: Instant,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, PartialEq)]
 pub struct Attempted {
     pub fingerprint: Fingerprint,
     pub generation: i64,
     pub requests: Requests,
-    pub revision: u32,
+    pub approval: Option<Digest>,
+    /// The uid and status of the newest record.
+    pub newest: Option<(String, RecordStatus)>,
 }
 
 /// A pass takes its release's memory out, and puts it back when it ends.

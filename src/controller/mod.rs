@@ -1,6 +1,6 @@
 //! The operator: wakes each release when something that it depends on changes, and reports what came of it.
 
-mod claims;
+mod change;
 mod deletion;
 mod edits;
 mod gather;
@@ -13,6 +13,7 @@ mod report;
 mod resource;
 mod serve;
 mod status;
+mod turns;
 mod wiring;
 
 pub use wiring::{Error, Options, run};

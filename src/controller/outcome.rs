@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use crate::{
-    api::Reason,
+    api::{Plan, Reason},
     cluster,
     digest::Digest,
     inputs::ValuesError,
@@ -18,6 +18,12 @@ use crate::{
 pub enum Outcome {
     /// The inputs changed during the pass. There is nothing to report, and the next pass is due.
     Interrupted,
+    /// `until` is that of an earlier rollout which goes on meanwhile.
+    Awaiting {
+        why: String,
+        plan: Plan,
+        until: Option<Timestamp>,
+    },
     /// The current inputs have landed. `source` is the digest of the chart reference.
     Ready {
         landed: Landed,
@@ -60,21 +66,22 @@ impl Outcome {
         Self::Progressing { message, until: Timestamp::now() }
     }
 
-    /// This failure, reported in place of a wait that goes on behind it.
+    /// This outcome, reported in place of a wait that goes on behind it.
     pub fn instead_of(self, wait: &Self) -> Self {
-        match (self, wait) {
-            (
-                Self::Failing { reason, message, next },
-                Self::Progressing { until, .. } | Self::Failing { next: Next::Watch(until), .. },
-            ) => {
+        let (Self::Progressing { until, .. } | Self::Failing { next: Next::Watch(until), .. }) = *wait else {
+            return self;
+        };
+        match self {
+            Self::Failing { reason, message, next } => {
                 let soon = Timestamp::now() + Duration::from_secs(15);
                 Self::Failing {
                     reason,
                     message,
-                    next: Next::Watch(if next == Next::Backoff { soon.min(*until) } else { *until }),
+                    next: Next::Watch(if next == Next::Backoff { soon.min(until) } else { until }),
                 }
             }
-            (failure, _) => failure,
+            Self::Awaiting { why, plan, .. } => Self::Awaiting { why, plan, until: Some(until) },
+            other => other,
         }
     }
 
@@ -102,12 +109,16 @@ impl Outcome {
         let growing = |first: Duration, longest| (first * (1 << streak.saturating_sub(1).min(12))).min(longest);
         let pause = match self {
             Self::Interrupted => Duration::ZERO,
-            Self::Progressing { until, .. } | Self::Failing { next: Next::Retry(until) | Next::Watch(until), .. } => {
+            Self::Awaiting { until: Some(until), .. }
+            | Self::Progressing { until, .. }
+            | Self::Failing { next: Next::Retry(until) | Next::Watch(until), .. } => {
                 Duration::try_from(until.duration_since(now)).unwrap_or_default()
             }
             Self::Failing { next: Next::Reconnect, .. } => growing(Duration::from_millis(200), Duration::from_secs(15)),
             Self::Failing { next: Next::Backoff, .. } => growing(Duration::from_secs(2), Duration::from_mins(5)),
-            Self::Ready { .. } | Self::Failing { next: Next::Stalled | Next::Held, .. } => interval,
+            Self::Ready { .. } | Self::Awaiting { .. } | Self::Failing { next: Next::Stalled | Next::Held, .. } => {
+                interval
+            }
         };
         pause.min(interval)
     }

@@ -5,21 +5,21 @@ use std::time::Instant;
 use jiff::Timestamp;
 
 use super::{
-    claims,
     edits::EditSignal,
     gather::Inputs,
-    memory::{Attempted, Memory, Refusal},
+    memory::Memory,
     outcome::{Next, Outcome},
     reconcile::Context,
     resource,
 };
 use crate::{
-    api::{self, HelmRelease, Reason},
+    api::{self, Approval, HelmRelease, Reason},
     cluster::{Purpose, Topic, Watcher},
     inputs,
-    plan::{self, Decision, Foreign, Observed, Wanted},
-    release::{Fingerprint, History, Record, RecordStatus, Requests, Revision, Stamp},
-    rollout::{self, Desired, Rollout, Scope},
+    plan::{self, Decision, Observed, Wanted},
+    release::{Fingerprint, History, Record, RecordStatus, Revision},
+    review::rivals,
+    rollout::{self, Rollout, Scope},
 };
 
 /// More rounds than any pass needs. It bounds a fight with another writer.
@@ -49,7 +49,6 @@ impl Pass<'_> {
     }
 
     pub async fn converge(&mut self) -> Flow<Outcome> {
-        resource::set_finalizer(&self.context.cluster, &mut self.resource, true).await?;
         self.watcher.clear(Purpose::Inputs);
         let references = inputs::references(&self.resource).into_iter().map(Topic::from);
         self.watcher.listen(Purpose::Inputs, references.chain([self.scope.store.topic()]).collect::<Vec<_>>()).await;
@@ -62,8 +61,13 @@ impl Pass<'_> {
 
     async fn observe_and_act(&mut self, inputs: &Inputs) -> Flow<Outcome> {
         let mut history = self.scope.store.history().await?;
-        if let Some(message) = claims::conflict(&self.context.cluster, &self.scope, &self.watcher, &history).await? {
+        if let Some(message) =
+            rivals::other_owner(&self.context.cluster, &self.scope, Some(&self.watcher), &history).await?
+        {
             return Err(Outcome::failing(Reason::Conflict, message, Next::Stalled));
+        }
+        if history.owner() == Some(&self.scope.owner) {
+            resource::set_finalizer(&self.context.cluster, &mut self.resource, true).await?;
         }
         let outcome = self.act(inputs, &mut history).await;
         self.history = Some(history);
@@ -71,52 +75,15 @@ impl Pass<'_> {
     }
 
     async fn act(&mut self, inputs: &Inputs, history: &mut History) -> Flow<Outcome> {
-        let status = self.resource.status.clone().unwrap_or_default();
-        let had_revision = status.applied.is_some() || status.attempt.is_some_and(|attempt| attempt.revision.is_some());
         let mut record = None;
         for _ in 0..MOST_ROUNDS {
-            let wanted = Wanted {
-                owner: &self.scope.owner,
-                fingerprint: self.fingerprint,
-                requests: Requests::of(&self.resource),
-            };
-            let decision = plan::decide(&wanted, &Observed { history, had_revision, now: Timestamp::now() });
+            let wanted = Wanted::of(&self.resource, self.fingerprint);
+            let decision = plan::decide(&wanted, &Observed::of(&self.resource, history, Timestamp::now()));
             tracing::debug!(?decision);
-            let outcome = match decision {
-                Decision::Foreign(foreign) => Some(self.foreign(&foreign, history)),
-                Decision::AwaitInputs => Some(self.without_inputs(inputs, history)),
-                // A pending record would lock helm out, and people suspend a release to use helm.
-                Decision::Resume
-                    if self.resource.spec.is_suspended()
-                        && history.newest().is_some_and(|newest| newest.status.is_pending()) =>
-                {
-                    self.cut_short(history, "the release was suspended").await?
-                }
-                _ if self.resource.spec.is_suspended() => Some(self.without_inputs(inputs, history)),
-                Decision::Settled => {
-                    rollout::trim(&self.scope, history).await?;
-                    self.memory.outage = None;
-                    history
-                        .newest()
-                        .and_then(Revision::landed)
-                        .map(|landed| Outcome::Ready { landed, source: inputs.source })
-                }
-                Decision::Start { failures } => {
-                    record = Some(self.start(inputs, history, failures).await?);
-                    None
-                }
-                Decision::Resume => {
-                    let outcome = self.resume(history, record.take()).await?;
-                    // Inputs that cannot be had are the more useful news.
-                    outcome.map(|wait| {
-                        inputs.desired.as_ref().err().map_or(wait.clone(), |problem| problem.clone().instead_of(&wait))
-                    })
-                }
-                Decision::CutShort => self.cut_short(history, "the inputs changed").await?,
-                Decision::Retry { at } => Some(self.failure(history, Next::Retry(at)).await?),
-                Decision::Claim => self.claim(history).await.map(|()| None)?,
-                Decision::Close(number) => rollout::close(&self.scope, history, number).await.map(|()| None)?,
-                Decision::Supersede(number) => rollout::supersede(&self.scope, history, number).await.map(|()| None)?,
+            let outcome = if self.resource.spec.is_suspended() {
+                self.hold_still(inputs, history).await?
+            } else {
+                self.carry_out(decision, inputs, history, &mut record).await?
             };
             if let Some(outcome) = outcome {
                 return Ok(outcome);
@@ -125,87 +92,94 @@ impl Pass<'_> {
         Err(Outcome::failing(Reason::Conflict, "the release's records keep changing", Next::Reconnect))
     }
 
-    fn foreign(&self, foreign: &Foreign, history: &History) -> Outcome {
-        let release = &self.scope.release;
-        let message = match (foreign, history.newest()) {
-            (Foreign::Revision, Some(newest)) => {
-                format!(
-                    "revision {} of release {release} was not made by Landfall, so the release is left untouched",
-                    newest.number
-                )
-            }
-            _ => format!(
-                "release {release} was uninstalled by someone else; recreate the HelmRelease to install it again"
-            ),
-        };
-        Outcome::failing(Reason::Conflict, message, Next::Stalled)
+    /// A pending record would lock helm out, and people suspend a release to use helm.
+    async fn hold_still(&mut self, inputs: &Inputs, history: &mut History) -> Flow<Option<Outcome>> {
+        match history.newest().filter(|newest| newest.status.is_pending() && newest.stamp.is_some()) {
+            Some(_) => self.cut_short(history, "the release was suspended").await,
+            None => Ok(Some(self.without_inputs(inputs, history))),
+        }
     }
 
-    async fn claim(&self, history: &mut History) -> Flow<()> {
+    /// `None` means that the history has changed: decide again. `record` is that of a revision just started.
+    async fn carry_out(
+        &mut self,
+        decision: Decision,
+        inputs: &Inputs,
+        history: &mut History,
+        record: &mut Option<Record>,
+    ) -> Flow<Option<Outcome>> {
+        let scope = &self.scope;
+        match decision {
+            Decision::Settled => return self.settle(inputs, history).await,
+            Decision::AwaitInputs => return Ok(Some(self.without_inputs(inputs, history))),
+            Decision::Retry { at } => return self.failure(history, Next::Retry(at)).await.map(Some),
+            Decision::AwaitForeign { until } => {
+                let message = format!(
+                    "Someone else is at work on revision {}; if they were killed, set the {} annotation",
+                    history.next_number() - 1,
+                    api::FORCE_ANNOTATION
+                );
+                return Ok(Some(Outcome::Progressing { message, until }));
+            }
+            // Inputs that cannot be had are the more useful news.
+            Decision::Resume => {
+                return self.resume_behind(inputs.desired.as_ref().err().cloned(), history, record.take()).await;
+            }
+            Decision::CutShort => {
+                // An approved rollout is not given up for one that is not.
+                let is_reviewed = self.resource.spec.approval == Some(Approval::Manual)
+                    && history.newest().is_some_and(|newest| newest.progress.is_some());
+                return match if is_reviewed { self.clear_next(inputs, history).await } else { Ok(()) } {
+                    Ok(()) => self.cut_short(history, "the inputs changed").await,
+                    Err(held) => self.resume_behind(Some(held), history, None).await,
+                };
+            }
+            Decision::Start { failures } => *record = self.change(inputs, history, None, failures).await?,
+            Decision::Foreign(foreign) => *record = self.change(inputs, history, Some(foreign), 0).await?,
+            Decision::Claim => self.claim(history).await?,
+            Decision::Close(number) => {
+                rollout::close(scope, history, number, "someone else's revision passed it").await?;
+            }
+            Decision::Abandoned(number) => {
+                rollout::close(scope, history, number, "its maker never finished it").await?;
+                scope.warn(
+                    "PendingCleared",
+                    &format!("marked revision {number} failed, as its maker never finished it"),
+                );
+            }
+            Decision::Supersede(number) => rollout::supersede(scope, history, number).await?,
+        }
+        Ok(None)
+    }
+
+    async fn settle(&mut self, inputs: &Inputs, history: &mut History) -> Flow<Option<Outcome>> {
+        let Some(landed) = history.newest().and_then(Revision::landed) else { return Ok(None) };
+        if landed.stamp().is_adopted {
+            self.yield_to_flux(false).await?;
+        }
+        rollout::trim(&self.scope, history).await?;
+        self.memory.outage = None;
+        Ok(Some(Outcome::Ready { landed, source: inputs.source }))
+    }
+
+    async fn claim(&mut self, history: &mut History) -> Flow<()> {
+        self.yield_to_flux(true).await?;
+        resource::set_finalizer(&self.context.cluster, &mut self.resource, true).await?;
         if let Some(newest) = history.newest() {
             history.update(self.scope.store.claim(newest, &self.scope.owner).await?);
         }
         Ok(())
     }
 
-    async fn start(&mut self, inputs: &Inputs, history: &mut History, failures: u32) -> Flow<Record> {
-        let desired = inputs.desired.as_ref().map_err(Clone::clone)?;
-        let (generation, requests) = (self.resource.generation(), Requests::of(&self.resource));
-        let attempted =
-            Attempted { fingerprint: desired.fingerprint, generation, requests, revision: history.next_number() };
-        if let Some(refusal) = self.memory.refusal.as_ref().filter(|r| r.of == attempted && r.until > Instant::now()) {
-            return Err(refusal.outcome.clone());
-        }
-        let is_retry = self.memory.refusal.take().is_some_and(|refusal| refusal.of == attempted);
-        let stamp = Stamp {
-            fingerprint: desired.fingerprint,
-            values: desired.values.public_digest(),
-            generation,
-            requests,
-            failures,
-            failure: None,
-            landed_at: None,
-        };
-        let started = self.try_start(inputs, desired, &stamp, history, is_retry).await;
-        if let Err(outcome @ Outcome::Failing { next: Next::Backoff | Next::Stalled, .. }) = &started {
-            let pause = outcome.pause(self.memory.streak + 1, self.resource.spec.interval(), Timestamp::now());
-            let outcome = outcome.clone().masked(&self.scope.masker());
-            self.memory.refusal = Some(Refusal { of: attempted, outcome, until: Instant::now() + pause });
-        }
-        started
-    }
-
-    async fn try_start(
+    /// Goes on with the newest revision, and reports `news` instead of its wait.
+    async fn resume_behind(
         &mut self,
-        inputs: &Inputs,
-        desired: &Desired,
-        stamp: &Stamp,
+        news: Option<Outcome>,
         history: &mut History,
-        is_retry: bool,
-    ) -> Flow<Record> {
-        let message = format!("Rolling out {} {}", desired.chart.name, desired.chart.version);
-        let progressing = Outcome::progressing(message);
-        // Ready must not outlive a change of the inputs, and a refusal that is only repeated must not flap.
-        if !is_retry {
-            self.report(&progressing, Some(history)).await?;
-        }
-        let prepared = {
-            let _timer = self.context.metrics.time("render");
-            let prepare = rollout::prepare(&self.scope, &self.context.helm, desired, history);
-            self.edits.unless_edited(prepare).await.ok_or(Outcome::Interrupted)??
-        };
-        let cleared = {
-            let _timer = self.context.metrics.time("preflight");
-            rollout::preflight(&self.scope, &prepared, history).await?
-        };
-        if self.inputs_have_moved(inputs).await? {
-            return Err(Outcome::Interrupted);
-        }
-        self.report(&progressing, Some(history)).await?;
-        let record = rollout::start(&self.scope, desired, prepared, cleared, stamp, history).await?;
-        tracing::info!("revision {} is rolling out", record.version);
-        rollout::trim(&self.scope, history).await?;
-        Ok(record)
+        record: Option<Record>,
+    ) -> Flow<Option<Outcome>> {
+        let wait = self.resume(history, record).await?;
+        Ok(wait.map(|wait| news.map_or(wait.clone(), |news| news.instead_of(&wait))))
     }
 
     async fn resume(&mut self, history: &mut History, record: Option<Record>) -> Flow<Option<Outcome>> {

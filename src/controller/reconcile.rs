@@ -11,13 +11,13 @@ use jiff::Timestamp;
 use kube::runtime::controller::Action;
 
 use super::{
-    claims::Turns,
     edits::{EditSignal, Edits},
     memory::{Memories, Memory},
     metrics::Metrics,
     outcome::{Next, Outcome},
     pass::Pass,
     resource,
+    turns::Turns,
 };
 use crate::{
     api::{HelmRelease, Reason, Status},

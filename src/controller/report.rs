@@ -9,7 +9,8 @@ use super::{
     status::{self, Records},
 };
 use crate::{
-    api::Status,
+    api::{Reason, Status},
+    plan,
     release::{ChartMetadata, History, Landed},
     rollout::Note,
 };
@@ -83,7 +84,10 @@ fn news(previous: &Status, status: &Status) -> Option<Note> {
     let is_same =
         previous.ready().is_some_and(|before| (&before.reason, &before.message) == (&ready.reason, &ready.message));
     (!is_same && ready.status != "Unknown").then(|| Note {
-        is_warning: status.condition("Reconciling").or(status.condition("Stalled")).is_some(),
+        // A plan that waits only because approval is Manual is no cause for alarm.
+        is_warning: ready.status == "False"
+            && ready.reason != Reason::Suspended.to_string()
+            && !ready.message.contains(plan::MANUAL),
         reason: ready.reason.clone(),
         message: ready.message.clone(),
     })

@@ -39,6 +39,12 @@ pub fn derive(
         (_, Some(records)) => Some(attempt(records.history, outcome, generation, &previous)),
         (_, None) => previous.attempt.clone(),
     };
+    let seen = |key, before: &Option<String>| resource.annotation(key).map(str::to_owned).or(before.clone());
+    let last_handled_force = if records.is_some() {
+        seen(api::FORCE_ANNOTATION, &previous.last_handled_force)
+    } else {
+        previous.last_handled_force.clone()
+    };
     let landed = records.and_then(|records| records.landed);
     let mut applied =
         landed.map(|(landed, chart)| applied(&landed, chart, &previous)).or_else(|| previous.applied.clone());
@@ -48,8 +54,20 @@ pub fn derive(
 
     let (ready, reason, message, also) = match outcome {
         Outcome::Interrupted => return previous,
+        Outcome::Ready { landed, .. } if landed.stamp().is_adopted => {
+            ("True", Reason::Adopted, format!("Revision {} is adopted", landed.revision()), None)
+        }
         Outcome::Ready { landed, .. } => {
             ("True", Reason::Landed, format!("Revision {} has landed", landed.revision()), None)
+        }
+        Outcome::Awaiting { why, plan, .. } => {
+            let message = format!(
+                "Plan {} ({}) waits, as {why}; see it with `landfall approve {}`",
+                plan.id,
+                plan.summary,
+                resource.name()
+            );
+            ("False", Reason::AwaitingApproval, message, None)
         }
         Outcome::Progressing { message, .. } => {
             ("Unknown", Reason::Progressing, masker.mask(message), Some("Reconciling"))
@@ -80,10 +98,9 @@ pub fn derive(
         conditions: [condition("Ready", ready)].into_iter().chain(also.map(|kind| condition(kind, "True"))).collect(),
         applied,
         attempt,
-        last_handled_reconcile: resource
-            .annotation(api::RECONCILE_ANNOTATION)
-            .map(str::to_owned)
-            .or(previous.last_handled_reconcile.clone()),
+        plan: if let Outcome::Awaiting { plan, .. } = outcome { Some(plan.clone()) } else { None },
+        last_handled_force,
+        last_handled_reconcile: seen(api::RECONCILE_ANNOTATION, &previous.last_handled_reconcile),
     }
 }
 

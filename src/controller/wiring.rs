@@ -21,12 +21,12 @@ use tokio::{
 };
 
 use super::{
-    claims::Turns,
     edits::Edits,
     memory::Memories,
     metrics::Metrics,
     reconcile::{Context, reconcile},
     serve,
+    turns::Turns,
 };
 use crate::{
     api::HelmRelease,

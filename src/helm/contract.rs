@@ -65,6 +65,7 @@ impl Helm {
                 upgrade_to: Some(7),
                 apis: Arc::new(apis),
                 cluster: None,
+                is_elsewhere: false,
             })
             .await;
         let objects = record.map_err(|error| error.to_string())?.objects().map_err(|error| error.to_string())?;

@@ -3,7 +3,12 @@
 //! The child holds no credentials. Discovery is answered from the shared snapshot, which may include CRDs that are
 //! still to come, and `lookup` is passed on with the rights of the release.
 
-use std::{collections::HashMap, io, net::SocketAddr, sync::Arc};
+use std::{
+    collections::{BTreeSet, HashMap},
+    io,
+    net::SocketAddr,
+    sync::Arc,
+};
 
 use axum::{
     Router,
@@ -43,6 +48,8 @@ pub struct Lookups {
     pub count: usize,
     /// The data of the Secrets that they read.
     pub secrets: Masker,
+    /// Their uids, which only those who may read them know.
+    pub salts: BTreeSet<String>,
     /// A failure on the way there, which is no fault of the chart.
     pub outage: Option<cluster::Error>,
 }
@@ -122,9 +129,17 @@ impl View {
             let error = cluster::Error { action, cause: Cause::of(&response) };
             lookups.outage = lookups.outage.take().or(error.is_transient().then_some(error));
         } else if let Ok(found) = serde_json::from_slice::<Value>(response.body()) {
-            lookups.secrets.add_secret_object(&found);
-            for item in manifest::items(&found, "/items").iter().filter(|_| found["kind"] == "SecretList") {
-                lookups.secrets.add_secret_object(&json!({"apiVersion": "v1", "kind": "Secret", "data": item["data"]}));
+            let secrets = match manifest::text(&found, "/kind") {
+                "Secret" => std::slice::from_ref(&found),
+                "SecretList" => manifest::items(&found, "/items"),
+                _ => &[],
+            };
+            // Release records come and go with every rollout, and hold nothing that a chart prints.
+            for secret in secrets.iter().filter(|secret| secret["type"] != "helm.sh/release.v1") {
+                lookups
+                    .secrets
+                    .add_secret_object(&json!({"apiVersion": "v1", "kind": "Secret", "data": secret["data"]}));
+                lookups.salts.insert(manifest::uid(secret).to_owned());
             }
         }
         (response.status(), [(CONTENT_TYPE, JSON)], response.into_body()).into_response()

@@ -7,5 +7,6 @@ mod render;
 mod store;
 
 pub use contract::Error as ContractError;
+pub use gateway::Lookups;
 pub use render::{Error as RenderError, Helm, Render};
 pub use store::{Error as StoreError, Store};

@@ -45,6 +45,8 @@ pub struct Render<'a> {
     pub apis: Arc<Apis>,
     /// Where `lookup` reads. Without one it finds nothing.
     pub cluster: Option<&'a Cluster>,
+    /// Render in a time zone where it is another day, rather than in UTC.
+    pub is_elsewhere: bool,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -88,6 +90,9 @@ impl Helm {
         let seed = NamedTempFile::new_in(&self.scratch)?;
         std::fs::write(&seed, json!(previous.as_slice()).to_string())?;
 
+        let zone = render.is_elsewhere.then(|| NamedTempFile::new_in(&self.scratch)).transpose()?;
+        zone.iter().try_for_each(|zone| std::fs::write(zone, other_day(jiff::Timestamp::now())))?;
+
         let nowhere = self.scratch.path().join("none");
         let mut command = Command::new(&self.program);
         command
@@ -98,6 +103,7 @@ impl Helm {
             .env("KUBECACHEDIR", "/dev/null/cache")
             .envs([("HELM_KUBEAPISERVER", server), ("HELM_NO_PLUGINS", "1"), ("HELM_DRIVER", "memory")])
             .env("HELM_MEMORY_DRIVER_DATA", seed.path())
+            .env("TZ", zone.as_ref().map_or(Path::new("UTC"), NamedTempFile::path))
             // Less garbage collection saves a fifth of the CPU time.
             .envs([("GOGC", "400"), ("GOMAXPROCS", "1"), ("GOMEMLIMIT", "512MiB")])
             .args(["upgrade", "--install", "--dry-run=server", "--output=json", "--reset-values", "--values=-"])
@@ -107,4 +113,12 @@ impl Helm {
             .arg(render.chart);
         child::run(&mut command, render.values.document.as_bytes()).await
     }
+}
+
+/// A time zone file (RFC 8536) with one fixed offset, which changes the day, the hour and the minute of `now`.
+fn other_day(now: jiff::Timestamp) -> Vec<u8> {
+    let is_morning = now.as_second().rem_euclid(86_400) < 43_200;
+    let offset: i32 = if is_morning { -46_860 } else { 46_860 };
+    let counts = [0_u32, 0, 0, 0, 1, 4].map(u32::to_be_bytes).concat();
+    [b"TZif".as_slice(), &[0; 16], &counts, &offset.to_be_bytes(), &[0, 0], b"FAR\0"].concat()
 }

@@ -11,6 +11,7 @@ use crate::{
     cluster::{self, Address, Cause, Cluster, Resource, Topic},
     manifest::ReleaseId,
     release::{self, History, Owner, Progress, Record, RecordError, Revision, Stamp, TARGET_LABEL},
+    values::Path,
 };
 
 /// The records of one release.
@@ -89,14 +90,13 @@ impl Store {
         owner: &Owner,
         stamp: &Stamp,
         progress: &Progress,
-        secret_paths: &[String],
+        secret_paths: &[Path],
     ) -> Result<Revision, Error> {
         let mut labels = self.selector();
         labels.extend(owner.labels());
         labels.insert(TARGET_LABEL.into(), self.release.namespace.clone());
         labels.insert("createdAt".into(), jiff::Timestamp::now().as_second().to_string());
-        let annotations = (!secret_paths.is_empty())
-            .then(|| [(Revision::SECRET_PATHS.into(), json!(secret_paths).to_string())].into());
+        let annotations = listed(secret_paths).map(|paths| [(Revision::SECRET_PATHS.into(), paths)].into());
         let address = self.address(record.version);
         let metadata =
             ObjectMeta { name: Some(address.name.clone()), labels: Some(labels), annotations, ..ObjectMeta::default() };
@@ -118,32 +118,58 @@ impl Store {
     }
 
     pub async fn save_progress(&self, revision: &Revision, progress: &Progress) -> Result<Revision, cluster::Error> {
-        self.patch(revision, "annotations", json!({Revision::PROGRESS: json!(progress).to_string()})).await
+        self.patch(revision, json!({"annotations": {Revision::PROGRESS: json!(progress).to_string()}})).await
     }
 
     pub async fn claim(&self, revision: &Revision, owner: &Owner) -> Result<Revision, cluster::Error> {
-        self.patch(revision, "labels", json!(BTreeMap::from(owner.labels()))).await
+        self.patch(revision, json!({"labels": BTreeMap::from(owner.labels())})).await
     }
 
-    /// Removes all that Landfall wrote on a record, which leaves it to Helm.
+    /// Stamps a deployed record, and leaves its body as it is.
+    pub async fn accept(
+        &self,
+        revision: &Revision,
+        owner: &Owner,
+        stamp: &Stamp,
+        secret_paths: &[Path],
+    ) -> Result<Revision, cluster::Error> {
+        let mut labels = BTreeMap::from(owner.labels());
+        labels.insert(TARGET_LABEL.into(), self.release.namespace.clone());
+        stamp.write_to(&mut labels, revision.number);
+        let mut changes = removals(revision);
+        changes.extend(labels.into_iter().map(|(key, value)| (key, value.into())));
+        self.patch(revision, json!({"labels": changes, "annotations": {Revision::SECRET_PATHS: listed(secret_paths)}}))
+            .await
+    }
+
+    /// Removes Landfall's labels from a record, which leaves it to Helm.
     pub async fn disown(&self, revision: &Revision) -> Result<(), cluster::Error> {
-        let ours = revision.metadata.labels.iter().flatten().filter(|(key, _)| release::is_landfall_key(key));
-        let removals: BTreeMap<_, _> = ours.map(|(key, _)| (key, Value::Null)).collect();
+        let removals = removals(revision);
         if !removals.is_empty() {
-            self.patch(revision, "labels", json!(removals)).await?;
+            self.patch(revision, json!({"labels": removals})).await?;
         }
         Ok(())
     }
 
-    async fn patch(&self, revision: &Revision, field: &str, change: Value) -> Result<Revision, cluster::Error> {
-        let patch = json!({"metadata": {"resourceVersion": revision.metadata.resource_version, field: change}});
+    async fn patch(&self, revision: &Revision, mut metadata: Value) -> Result<Revision, cluster::Error> {
+        metadata["resourceVersion"] = json!(revision.metadata.resource_version);
         let address = self.address(revision.number);
-        updated(&address, self.cluster.merge(&address, &patch).await)
+        updated(&address, self.cluster.merge(&address, &json!({"metadata": metadata})).await)
     }
 
     pub async fn delete(&self, revision: &Revision) -> Result<(), cluster::Error> {
         self.cluster.delete(&self.address(revision.number), revision.uid()).await
     }
+}
+
+fn listed(paths: &[Path]) -> Option<String> {
+    (!paths.is_empty()).then(|| paths.iter().map(ToString::to_string).collect::<Value>().to_string())
+}
+
+/// A merge patch that removes all of Landfall's labels.
+fn removals(revision: &Revision) -> BTreeMap<String, Value> {
+    let ours = revision.metadata.labels.iter().flatten().filter(|(key, _)| release::is_landfall_key(key));
+    ours.map(|(key, _)| (key.clone(), Value::Null)).collect()
 }
 
 fn secret(
@@ -155,8 +181,9 @@ fn secret(
 ) -> Result<Value, Error> {
     let labels = metadata.labels.get_or_insert_default();
     labels.extend([("status".into(), record.info.status.to_string()), ("version".into(), record.version.to_string())]);
-    if let Some(stamp) = stamp {
-        stamp.write_to(labels, record.version);
+    match stamp {
+        Some(stamp) => stamp.write_to(labels, record.version),
+        None => Stamp::void(labels),
     }
     let annotations = metadata.annotations.get_or_insert_default();
     match progress {

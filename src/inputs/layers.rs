@@ -17,6 +17,8 @@ pub enum Error {
     #[error("{0} needs exactly one of value and valueFrom")]
     Ambiguous(String),
     #[error(transparent)]
+    External(#[from] values::ExternalError),
+    #[error(transparent)]
     Invalid(#[from] values::Error),
 }
 

@@ -97,6 +97,13 @@ impl Masker {
         masked + &text[done..]
     }
 
+    /// A scalar that holds a secret becomes masked text.
+    pub fn mask_value(&self, value: Value) -> Value {
+        let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        let masked = self.mask(&text);
+        if masked == text { value } else { masked.into() }
+    }
+
     fn add_encoded(&mut self, value: &Value) {
         let decoded = value.as_str().and_then(|text| BASE64_STANDARD.decode(text.replace(['\r', '\n'], "")).ok());
         match decoded.map(String::from_utf8) {

@@ -1,5 +1,7 @@
 //! Objects as data.
 
+pub mod fields;
+pub mod managers;
 pub mod mask;
 pub mod normalise;
 mod object;

@@ -68,6 +68,10 @@ pub fn is_protected(id: &ObjectId, allowed: &[ProtectedKind]) -> bool {
     !allowed.contains(&kind)
 }
 
+pub fn is_kept(object: &Value) -> bool {
+    annotation(object, "helm.sh/resource-policy").is_some_and(|policy| !policy.trim().is_empty())
+}
+
 /// Helm reads the keep policy from the live object when it prunes and from the manifest when it uninstalls.
 /// Either is honoured here.
 pub fn spared(
@@ -77,11 +81,10 @@ pub fn spared(
     release: &ReleaseId,
     allowed: &[ProtectedKind],
 ) -> Option<Spared> {
-    let keeps = |object| annotation(object, "helm.sh/resource-policy").is_some_and(|policy| !policy.trim().is_empty());
     match ReleaseId::of(live) {
         None => Some(Spared::Unmarked),
         Some(holder) if holder != *release => Some(Spared::Claimed(holder)),
-        Some(_) if keeps(stored) || keeps(live) => Some(Spared::Kept),
+        Some(_) if is_kept(stored) || is_kept(live) => Some(Spared::Kept),
         Some(_) => is_protected(id, allowed).then_some(Spared::Protected),
     }
 }

@@ -4,13 +4,41 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use crate::release::{Action, FailureKind, Fingerprint, History, Owner, RecordStatus, Requests, Revision, Stamp};
+use crate::{
+    api::{self, HelmRelease},
+    release::{Action, FailureKind, Fingerprint, History, Owner, RecordStatus, Requests, Revision, Stamp},
+};
 
-pub struct Wanted<'a> {
-    pub owner: &'a Owner,
+/// The least time that someone else's pending revision is given.
+const FOREIGN_PATIENCE: Duration = Duration::from_hours(1);
+
+pub struct Wanted {
+    pub owner: Owner,
     /// `None` while the chart or the values cannot be had.
     pub fingerprint: Option<Fingerprint>,
     pub requests: Requests,
+    /// Whether the force annotation has a value that the status has not seen.
+    pub is_newly_forced: bool,
+    pub timeout: Duration,
+}
+
+impl Wanted {
+    pub fn of(resource: &HelmRelease, fingerprint: Option<Fingerprint>) -> Self {
+        let seen = resource.status.as_ref().and_then(|status| status.last_handled_force.as_deref());
+        Self {
+            owner: Owner::of(resource),
+            fingerprint,
+            requests: Requests::of(resource),
+            is_newly_forced: resource.annotation(api::FORCE_ANNOTATION).is_some_and(|value| Some(value) != seen),
+            timeout: resource.spec.timeout(),
+        }
+    }
+
+    /// While the inputs cannot be had, nothing is known to be outdated.
+    fn outdates(&self, stamp: &Stamp) -> bool {
+        self.fingerprint
+            .is_some_and(|wanted| wanted != stamp.fingerprint || self.requests.forces_since(&stamp.requests))
+    }
 }
 
 /// No other living HelmRelease owns this history.
@@ -21,37 +49,47 @@ pub struct Observed<'a> {
     pub now: Timestamp,
 }
 
+impl<'a> Observed<'a> {
+    pub fn of(resource: &HelmRelease, history: &'a History, now: Timestamp) -> Self {
+        let remembers = |status: &api::Status| {
+            status.applied.is_some() || status.attempt.as_ref().is_some_and(|a| a.revision.is_some())
+        };
+        Self { history, had_revision: resource.status.as_ref().is_some_and(remembers), now }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Decision {
     /// The newest revision has landed with the wanted content.
     Settled,
     /// Make a revision. `failures` of the same content came before it.
-    Start {
-        failures: u32,
-    },
+    Start { failures: u32 },
     /// Go on with the newest revision.
     Resume,
     /// End the newest revision, whose content is no longer wanted.
     CutShort,
     /// The newest revision failed, and the next is not due yet.
-    Retry {
-        at: Timestamp,
-    },
+    Retry { at: Timestamp },
     /// Take over Landfall's revision from an owner that is gone.
     Claim,
     /// Mark this pending revision failed, as someone else's has passed it.
     Close(u32),
     /// Mark this deployed revision superseded, as a later one has landed.
     Supersede(u32),
+    /// Compare what someone else has left, and adopt it or roll out over it.
     Foreign(Foreign),
+    /// Someone else's revision is pending, and its maker may be alive.
+    AwaitForeign { until: Timestamp },
+    /// Mark this pending revision of someone else's failed, as its maker is taken for dead.
+    Abandoned(u32),
     /// Nothing is under way, and nothing can start without the inputs.
     AwaitInputs,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Foreign {
-    /// Landfall did not make the newest revision.
-    Revision,
+    Deployed,
+    Failed,
     Uninstalled,
 }
 
@@ -61,43 +99,71 @@ pub fn backoff(failures: u32) -> Duration {
 }
 
 pub fn decide(wanted: &Wanted, observed: &Observed) -> Decision {
-    let start = if wanted.fingerprint.is_some() { Decision::Start { failures: 0 } } else { Decision::AwaitInputs };
-    let Some((newest, older)) = observed.history.all().split_last() else {
-        return if observed.had_revision { Decision::Foreign(Foreign::Uninstalled) } else { start };
+    upkeep(&wanted.owner, observed.history).unwrap_or_else(|| decide_content(wanted, observed))
+}
+
+/// What has to be put right in the records first.
+fn upkeep(owner: &Owner, history: &History) -> Option<Decision> {
+    let (newest, older) = history.all().split_last()?;
+    let is_own = |revision: &&Revision| revision.stamp.is_some() && revision.owner.as_ref() == Some(owner);
+    if let Some(passed) = older.iter().filter(is_own).find(|revision| revision.status.is_pending()) {
+        return Some(Decision::Close(passed.number));
+    }
+    if newest.stamp.is_some() && !is_own(&newest) && !is_removal(newest) {
+        return Some(Decision::Claim);
+    }
+    let old = older.iter().find(|revision| revision.status == RecordStatus::Deployed);
+    newest.landed().and(old).map(|old| Decision::Supersede(old.number))
+}
+
+fn is_removal(revision: &Revision) -> bool {
+    matches!(revision.status, RecordStatus::Uninstalling | RecordStatus::Uninstalled)
+}
+
+/// Like [`decide`], with the upkeep of the records taken as done.
+pub fn decide_content(wanted: &Wanted, observed: &Observed) -> Decision {
+    let given_inputs = |decision| if wanted.fingerprint.is_some() { decision } else { Decision::AwaitInputs };
+    let start = given_inputs(Decision::Start { failures: 0 });
+    let foreign = |foreign| given_inputs(Decision::Foreign(foreign));
+    let Some(newest) = observed.history.newest() else {
+        return if observed.had_revision { foreign(Foreign::Uninstalled) } else { start };
     };
-    let own = |revision: &&Revision| revision.stamp.is_some() && revision.owner.as_ref() == Some(wanted.owner);
-    if let Some(passed) = older.iter().filter(own).find(|revision| revision.status.is_pending()) {
-        return Decision::Close(passed.number);
-    }
-    if matches!(newest.status, RecordStatus::Uninstalling | RecordStatus::Uninstalled) {
-        let by_landfall = newest.progress.as_ref().is_some_and(|progress| progress.action == Action::Uninstall);
-        return if by_landfall { start } else { Decision::Foreign(Foreign::Uninstalled) };
-    }
-    let Some(stamp) = &newest.stamp else { return Decision::Foreign(Foreign::Revision) };
-    if !own(&newest) {
-        return Decision::Claim;
-    }
-    if newest.landed().is_some()
-        && let Some(old) = older.iter().find(|revision| revision.status == RecordStatus::Deployed)
-    {
-        return Decision::Supersede(old.number);
-    }
+    let action = newest.progress.as_ref().map(|progress| progress.action);
+    let Some(stamp) = newest.stamp.as_ref().filter(|_| !is_removal(newest)) else {
+        return match newest.status {
+            RecordStatus::Uninstalling if action == Some(Action::Uninstall) => start,
+            RecordStatus::Uninstalled => foreign(Foreign::Uninstalled),
+            RecordStatus::Deployed => foreign(Foreign::Deployed),
+            RecordStatus::Failed | RecordStatus::Superseded | RecordStatus::Unknown => foreign(Foreign::Failed),
+            _ => foreign_pending(newest, wanted, observed.now),
+        };
+    };
 
     // While the inputs cannot be had, what is under way is finished: its record holds all that it needs.
-    let outdated =
-        wanted.fingerprint.is_some_and(|f| f != stamp.fingerprint || wanted.requests.forces_since(&stamp.requests));
-    let resumable = newest.progress.is_some();
+    let is_outdated = wanted.outdates(stamp);
+    let has_timed_out = stamp.failure.is_some_and(|failure| failure.kind == FailureKind::Timeout);
     match newest.status {
-        status if status.is_pending() && (outdated || !resumable) => Decision::CutShort,
+        status if status.is_pending() && (is_outdated || action.is_none()) => Decision::CutShort,
         status if status.is_pending() => Decision::Resume,
-        _ if outdated => start,
-        RecordStatus::Failed if resumable && stamp.failure.is_some_and(|f| f.kind == FailureKind::Timeout) => {
-            Decision::Resume
-        }
-        _ if wanted.fingerprint.is_none() => Decision::AwaitInputs,
-        RecordStatus::Failed => after_failure(stamp, wanted, observed.now),
-        _ if newest.landed().is_some() => Decision::Settled,
+        _ if is_outdated => start,
+        RecordStatus::Failed if has_timed_out && action.is_some() => Decision::Resume,
+        RecordStatus::Failed => given_inputs(after_failure(stamp, wanted, observed.now)),
+        _ if newest.landed().is_some() => given_inputs(Decision::Settled),
         _ => start,
+    }
+}
+
+/// Whether a new revision would only repeat the newest one.
+pub fn is_retry(wanted: &Wanted, history: &History) -> bool {
+    let failed = history.newest().filter(|newest| newest.status == RecordStatus::Failed || newest.status.is_pending());
+    failed.and_then(|failed| failed.stamp.as_ref()).is_some_and(|stamp| !wanted.outdates(stamp))
+}
+
+fn foreign_pending(revision: &Revision, wanted: &Wanted, now: Timestamp) -> Decision {
+    let until = revision.touched_at().and_then(|at| at.checked_add(wanted.timeout.max(FOREIGN_PATIENCE)).ok());
+    match until {
+        Some(until) if until > now && !wanted.is_newly_forced => Decision::AwaitForeign { until },
+        _ => Decision::Abandoned(revision.number),
     }
 }
 

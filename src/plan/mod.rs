@@ -1,9 +1,17 @@
 //! Decisions. Nothing here does I/O or reads a clock.
 
+mod changes;
 mod decide;
+mod diff;
+mod foreign;
 mod preflight;
+mod render;
 mod steps;
 
-pub use decide::{Decision, Foreign, Observed, Wanted, backoff, decide};
+pub use changes::{ChartChange, FieldChange, Hidden, Intent, ObjectChange, Plan, PlannedHook, Verb};
+pub use decide::{Decision, Foreign, Observed, Wanted, backoff, decide, decide_content, is_retry};
+pub use diff::Diff;
+pub use foreign::{Base, Likeness, MANUAL, hold};
 pub use preflight::{Arriving, is_immutable};
+pub use render::Render;
 pub use steps::{Step, steps};

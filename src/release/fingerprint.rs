@@ -1,6 +1,6 @@
 //! What counts as a change.
 
-use crate::{digest::Digest, values::Values};
+use crate::{digest::Digest, values};
 
 /// The content of a release. It is stored in records, so no later version may compute it differently.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -11,8 +11,8 @@ pub struct Fingerprint {
 }
 
 impl Fingerprint {
-    pub fn inputs_digest(values: &Values) -> Digest {
-        Digest::of_parts([b"values".as_slice(), &values.canonical()])
+    pub fn inputs_digest(values: &values::Map) -> Digest {
+        Digest::of_parts([b"values".as_slice(), &values::canonical(values)])
     }
 }
 
@@ -21,7 +21,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::values::{self, Content, Layer, Origin, SetType};
+    use crate::values::{Content, Layer, Origin, SetType};
 
     #[test]
     fn the_digest_of_inputs_never_changes() {
@@ -32,7 +32,7 @@ mod tests {
         let layers = layers.map(|content| Layer { origin: Origin { name: "test".into(), secret: None }, content });
         let values = values::merge(layers.into()).unwrap();
         assert_eq!(
-            Fingerprint::inputs_digest(&values).hex(),
+            Fingerprint::inputs_digest(values.tree()).hex(),
             "95ecc7fe00f545be3a881037b864187c6e404ee6221a5fd6bf9059dfc7c0791a"
         );
     }

@@ -69,6 +69,12 @@ impl Revision {
         self.metadata.uid.as_deref().unwrap_or_default()
     }
 
+    /// When Helm last wrote it.
+    pub fn touched_at(&self) -> Option<Timestamp> {
+        let label = |key| Timestamp::from_second(self.metadata.labels.as_ref()?.get(key)?.parse().ok()?).ok();
+        label("modifiedAt").or(label("createdAt")).or(self.metadata.creation_timestamp.as_ref().map(|time| time.0))
+    }
+
     pub fn landed(&self) -> Option<Landed> {
         let stamp = self.stamp.clone().filter(|_| self.status == RecordStatus::Deployed)?;
         Some(Landed { revision: self.number, at: stamp.landed_at?, stamp: Box::new(stamp) })
@@ -143,6 +149,18 @@ impl History {
         let from = self.deployed().map_or(0, |deployed| deployed.number);
         let current = self.current();
         &current[current.partition_point(|revision| revision.number < from)..]
+    }
+
+    pub fn last_stamp(&self) -> Option<&Stamp> {
+        self.0.iter().rev().find_map(|revision| revision.stamp.as_ref())
+    }
+
+    /// The last revision that landed, though it may be superseded by now.
+    pub fn last_landed(&self) -> Option<(&Revision, &Stamp)> {
+        self.current()
+            .iter()
+            .rev()
+            .find_map(|revision| Some((revision, revision.stamp.as_ref().filter(|stamp| stamp.landed_at.is_some())?)))
     }
 
     /// `helm rollback` copies the labels of an older revision, so the newest one may name no owner.

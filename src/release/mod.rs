@@ -1,5 +1,6 @@
 //! Helm's release records, and what Landfall notes on them.
 
+mod content;
 mod fingerprint;
 mod history;
 mod hook;
@@ -7,6 +8,7 @@ mod progress;
 mod record;
 mod stamp;
 
+pub use content::{Content, Making};
 pub use fingerprint::Fingerprint;
 pub use history::{History, Landed, Revision};
 pub use hook::{DeletePolicy, Hook, HookEvent, HookPhase};

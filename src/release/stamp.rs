@@ -59,6 +59,8 @@ impl Owner {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Stamp {
     pub fingerprint: Fingerprint,
+    /// The digest of the list of external paths, if there are any.
+    pub external: Option<Digest>,
     /// The digest of the values that status may show.
     pub values: Digest,
     pub generation: i64,
@@ -67,6 +69,8 @@ pub struct Stamp {
     pub failures: u32,
     pub failure: Option<Failure>,
     pub landed_at: Option<Timestamp>,
+    /// Someone else made the revision, and Landfall accepted it.
+    pub is_adopted: bool,
 }
 
 /// Digests of the annotations that act once for each new value.
@@ -129,7 +133,13 @@ impl Stamp {
             failures: get("failures").and_then(|count| count.parse().ok()).unwrap_or_default(),
             failure: failure(),
             landed_at: time("landed-at"),
+            external: digest("external"),
+            is_adopted: get("adopted").is_some(),
         })
+    }
+
+    pub fn void(labels: &mut Labels) {
+        labels.remove(&format!("{PREFIX}revision"));
     }
 
     /// Replaces whatever stamp the labels held.
@@ -147,6 +157,8 @@ impl Stamp {
             ("failure", self.failure.map(|failure| failure.kind.to_string())),
             ("failed-at", self.failure.map(|failure| seconds(failure.at))),
             ("landed-at", self.landed_at.map(seconds)),
+            ("external", self.external.map(Digest::to_label)),
+            ("adopted", self.is_adopted.then(|| "true".into())),
         ];
         for (key, value) in entries {
             let key = format!("{PREFIX}{key}");
@@ -168,6 +180,8 @@ impl Stamp {
             failures: 0,
             failure: None,
             landed_at: None,
+            external: None,
+            is_adopted: false,
         }
     }
 }

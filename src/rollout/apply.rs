@@ -1,6 +1,8 @@
 //! Applies the manifest: kinds in Helm's order, the objects of one kind side by side.
 
-use serde_json::Value;
+use std::time::{Duration, Instant};
+
+use serde_json::{Value, json};
 
 use super::{
     place::{self, Placed},
@@ -10,16 +12,24 @@ use super::{
 use crate::{
     cluster::{Address, Purpose},
     manifest::{
-        self, order,
+        self, managers, order,
         readiness::{self, Readiness},
     },
 };
+
+/// How long the objects of further kinds are applied before the record is checked again.
+const CONFIRM_EVERY: Duration = Duration::from_millis(100);
 
 impl Rollout<'_> {
     pub(super) async fn apply(&mut self) -> Result<(), Halt> {
         let objects = self.objects().await?;
         self.confirm_newest().await?;
+        let mut confirmed = Instant::now();
         for group in place::by_kind(objects.iter(), |object| object.kind()) {
+            if confirmed.elapsed() > CONFIRM_EVERY {
+                self.confirm_newest().await?;
+                confirmed = Instant::now();
+            }
             let mut placed = Vec::new();
             for object in group {
                 let address = self.scope.locate(object).await?.ok_or_else(|| Halt::poll(place::unserved(object)))?;
@@ -62,6 +72,10 @@ impl Rollout<'_> {
             }
             if manifest::is_terminating(&live) || self.progress.replace.contains(manifest::uid(&live)) {
                 self.delete_and_await(address, &live).await?;
+            } else if let Some(entries) = managers::migrated(&live) {
+                let metadata =
+                    json!({"resourceVersion": live["metadata"]["resourceVersion"], "managedFields": entries});
+                self.scope.cluster.merge(address, &json!({"metadata": metadata})).await?;
             }
         }
         let applied = match self.scope.cluster.apply(address, &placed.body(self.scope)).await {

@@ -16,16 +16,18 @@ mod run;
 mod scope;
 mod start;
 mod uninstall;
+mod verify;
 mod wait;
 
 pub use error::Error;
-pub use preflight::preflight;
-pub use prepare::{Desired, prepare};
+pub use preflight::{CrdChange, Findings, preflight};
+pub use prepare::{Desired, Prepared, Recipe, prepare};
 pub use records::{close, supersede, trim};
 pub use run::{Cursor, Rollout, Waiting};
 pub use scope::{Note, Scope};
 pub use start::start;
 pub use uninstall::{Removal, orphan};
+pub use verify::unready;
 
 /// How many requests one release makes at a time.
 const SIDE_BY_SIDE: usize = 8;

@@ -71,6 +71,20 @@ impl Scope {
         Some(self.address_at(apis.find(object.api_version(), object.kind())?, object))
     }
 
+    /// The object's identity, even if its version or kind is not served.
+    pub fn id(&self, apis: &Apis, object: &Object) -> ObjectId {
+        let unknown = || {
+            Arc::new(Resource {
+                group: object.group().into(),
+                version: String::new(),
+                kind: object.kind().into(),
+                plural: String::new(),
+                namespaced: true,
+            })
+        };
+        self.address_at(&apis.preferred(object.group(), object.kind()).cloned().unwrap_or_else(unknown), object).id()
+    }
+
     /// Like [`Self::address`], and asks the cluster again before it gives up.
     pub async fn locate(&self, object: &Object) -> Result<Option<Address>, cluster::Error> {
         match self.address(&*self.cluster.known_apis().await?, object) {

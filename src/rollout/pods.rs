@@ -3,42 +3,45 @@
 use k8s_openapi::api::core::v1::Pod;
 use serde_json::Value;
 
-use super::run::Rollout;
+use super::{Scope, run::Rollout};
 use crate::{
-    cluster::{self, Address, Purpose, Resource, Topic},
+    cluster::{self, Address, Purpose, Resource, Topic, Watcher},
     manifest::{self, pods},
 };
+
+/// Pods only explain, so a release need not have the right to read them.
+pub async fn of(
+    scope: &Scope,
+    watcher: &Watcher,
+    address: &Address,
+    live: &Value,
+) -> Result<Vec<Value>, cluster::Error> {
+    let Some(labels) = pods::selector(live) else { return Ok(Vec::new()) };
+    let topic = Topic { address: Resource::known::<Pod>().at(&address.namespace, ""), labels };
+    watcher.listen(Purpose::Rollout, [topic.clone()]).await;
+    match scope.cluster.list(&topic.address.resource, &address.namespace, &topic.labels).await {
+        Err(error) if error.code() == Some(403) => Ok(Vec::new()),
+        listed => listed,
+    }
+}
+
+pub fn describe(address: &Address, live: &Value, cause: &str, its_pods: &[Value]) -> String {
+    let trouble = if address.is("", "Pod") { pods::trouble(live) } else { pods::trouble_of_newest(its_pods) };
+    trouble.map_or_else(|| format!("{address}: {cause}"), |trouble| format!("{address}: {cause}, {trouble}"))
+}
 
 impl Rollout<'_> {
     /// Adds the trouble of the object's pods to `cause`, and deletes those that keep a StatefulSet from its fix.
     pub(super) async fn explain(&self, address: &Address, live: &Value, cause: &str) -> Result<String, cluster::Error> {
-        let trouble = match pods::selector(live) {
-            Some(labels) => {
-                let topic = Topic { address: Resource::known::<Pod>().at(&address.namespace, ""), labels };
-                match self.inspect(live, topic).await {
-                    // Pods only explain, so a release need not have the right to them.
-                    Err(error) if error.code() == Some(403) => None,
-                    other => other?,
-                }
-            }
-            None if address.is("", "Pod") => pods::trouble(live),
-            None => None,
-        };
-        Ok(trouble.map_or_else(|| format!("{address}: {cause}"), |trouble| format!("{address}: {cause}, {trouble}")))
-    }
-
-    async fn inspect(&self, workload: &Value, topic: Topic) -> Result<Option<String>, cluster::Error> {
-        self.watcher.listen(Purpose::Rollout, [topic.clone()]).await;
-        let Address { resource, namespace, .. } = &topic.address;
-        let found = self.scope.cluster.list(resource, namespace, &topic.labels).await?;
-        for pod in pods::blocking(workload, &found, self.history.deployed().is_none()) {
-            let address = resource.at(namespace, manifest::text(pod, "/metadata/name"));
+        let found = of(self.scope, self.watcher, address, live).await?;
+        for pod in pods::blocking(live, &found, self.history.deployed().is_none()) {
+            let address = Resource::known::<Pod>().at(&address.namespace, manifest::text(pod, "/metadata/name"));
             self.scope.cluster.delete(&address, manifest::uid(pod)).await?;
             self.scope.inform(
                 "PodReplaced",
                 &format!("deleted unready {address}, so that its StatefulSet takes the new template"),
             );
         }
-        Ok(pods::trouble_of_newest(&found))
+        Ok(describe(address, live, cause, &found))
     }
 }

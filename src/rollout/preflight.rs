@@ -1,6 +1,6 @@
 //! Asks the API server whether it would accept a revision. Writes nothing.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use serde_json::Value;
 
@@ -14,7 +14,7 @@ use crate::{
     cluster::{self, Address},
     digest::Digest,
     manifest::{
-        self, Object, ReleaseId, normalise,
+        self, Object, ObjectId, ReleaseId, managers, normalise,
         readiness::{self, Readiness},
     },
     plan::{self, Arriving},
@@ -39,15 +39,22 @@ pub struct Trial {
     pub result: Result<Value, cluster::Error>,
 }
 
-/// A revision that nothing speaks against.
-pub struct Cleared {
-    /// The files of `crds/` that differ from the cluster.
-    pub crds: Vec<Placed>,
-    /// The uids of the objects to delete and make again.
-    pub replace: BTreeSet<String>,
+pub struct Findings {
+    /// While there is any, the revision must not be started.
+    pub refusals: Vec<String>,
+    /// The objects of `crds/` that differ from the cluster.
+    pub crds: Vec<CrdChange>,
+    /// The objects to delete and make again, with their uids.
+    pub replace: BTreeMap<ObjectId, String>,
 }
 
-pub async fn preflight(scope: &Scope, prepared: &Prepared, history: &History) -> Result<Cleared, Error> {
+pub struct CrdChange {
+    pub placed: Placed,
+    /// The live object and what it becomes, unless it is new.
+    pub update: Option<(Value, Value)>,
+}
+
+pub async fn preflight(scope: &Scope, prepared: &Prepared, history: &History) -> Result<Findings, Error> {
     prepared.record.encode(RECORD_GROWTH)?;
     let mut arriving = Arriving::default();
     if scope.spec.creates_namespace() {
@@ -90,15 +97,16 @@ pub async fn preflight(scope: &Scope, prepared: &Prepared, history: &History) ->
     for trial in &trials {
         refusals.extend(refusal(scope, trial, &arriving).await?);
     }
-    if !refusals.is_empty() {
-        return Err(Error::Refused(refusals));
-    }
 
-    let replaced = trials.iter().filter(|trial| trial.replaces()).filter_map(|trial| trial.live.as_ref());
-    let replace = replaced.map(|live| manifest::uid(live).to_owned()).collect();
+    let replaced = trials.iter().filter(|trial| trial.replaces());
+    let replace = replaced
+        .filter_map(|trial| Some((trial.placed.address.id(), manifest::uid(trial.live.as_ref()?).to_owned())))
+        .collect();
     let crds =
         trials.into_iter().filter(|trial| trial.role == Role::Crd && trial.changes() && trial.rival(scope).is_none());
-    Ok(Cleared { crds: crds.map(|trial| trial.placed).collect(), replace })
+    let crds =
+        crds.map(|trial| CrdChange { placed: trial.placed, update: trial.live.zip(trial.result.ok()) }).collect();
+    Ok(Findings { refusals, crds, replace })
 }
 
 /// The hooks that this action runs.
@@ -195,6 +203,15 @@ async fn refusal(scope: &Scope, trial: &Trial, arriving: &Arriving) -> Result<Op
     if is_made_anew || (trial.role == Role::Crd && trial.rival(scope).is_some()) {
         return Ok(None);
     }
+    // Fields that another tool still owns are in the way of a dry run. They will have moved before the real one.
+    let will_migrate = trial.live.as_ref().is_some_and(|live| managers::migrated(live).is_some());
+    if will_migrate
+        && error.code() == Some(422)
+        && !trial.hits_immutable_field()
+        && is_valid_anew(scope, &trial.placed).await?
+    {
+        return Ok(None);
+    }
     let mut cause = error.cause.to_string();
     let lacks_namespace = error.code() == Some(404) && cause.starts_with("namespaces ");
     if arriving.excuses(&address.id(), &cause) {
@@ -222,5 +239,13 @@ async fn invalid_elsewhere(scope: &Scope, placed: &Placed) -> Result<Option<Stri
             Ok(Some(error.cause.to_string()).filter(|cause| !cause.contains("denied")))
         }
         _ => Ok(None),
+    }
+}
+
+async fn is_valid_anew(scope: &Scope, placed: &Placed) -> Result<bool, Error> {
+    let address = Address { name: "landfall-dry-run".into(), ..placed.address.clone() };
+    match scope.cluster.dry_run(&address, &normalise::for_apply(&placed.object, &address.id())).await {
+        Err(error) if error.is_transient() => Err(error.into()),
+        result => Ok(result.is_ok()),
     }
 }

@@ -3,31 +3,84 @@
 use std::sync::Arc;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
+use tokio::time::Instant;
 
 use super::{Error, Scope};
 use crate::{
+    api::Spec,
     chart::Chart,
     cluster::Apis,
-    helm::{Helm, Render},
+    digest::Digest,
+    helm::{Helm, Lookups, Render},
+    inputs::ValuesError,
     manifest::{self, Object},
     release::{Action, Fingerprint, History, Record},
-    values::Values,
+    values::{External, Values},
 };
 
 /// The content that a HelmRelease asks for.
 pub struct Desired {
     pub chart: Arc<Chart>,
+    /// As the layers give them, so the external ones are only seeds.
     pub values: Values,
+    pub external: External,
     pub fingerprint: Fingerprint,
 }
 
 impl Desired {
-    pub fn new(chart: Arc<Chart>, values: Values) -> Self {
-        Self {
-            fingerprint: Fingerprint { chart: chart.digest, inputs: Fingerprint::inputs_digest(&values) },
-            chart,
-            values,
+    pub fn new(spec: &Spec, chart: Arc<Chart>, values: Values) -> Result<Self, ValuesError> {
+        let fingerprint = Fingerprint { chart: chart.digest, inputs: Self::inputs_digest(spec, &values)? };
+        Ok(Self { chart, values, external: External::parse(&spec.external_values)?, fingerprint })
+    }
+
+    /// The part of the fingerprint that needs no chart.
+    pub fn inputs_digest(spec: &Spec, values: &Values) -> Result<Digest, ValuesError> {
+        Ok(Fingerprint::inputs_digest(&External::parse(&spec.external_values)?.remove_from(values.tree())))
+    }
+
+    /// The values to render: the external ones are read from the deployed record, at each attempt.
+    pub async fn effective(&self, scope: &Scope, history: &History) -> Result<Values, Error> {
+        let Some(deployed) = history.deployed().filter(|_| !self.external.is_empty()) else {
+            return Ok(self.values.clone());
+        };
+        let record = scope.load(deployed).await?;
+        Ok(self.external.overlay(&self.values, &record.config, &record.rendered_text(), true))
+    }
+}
+
+/// One way to render.
+pub struct Recipe<'a> {
+    pub chart: &'a Chart,
+    pub values: &'a Values,
+    /// The revision to render an upgrade to, or `None` for an install.
+    pub upgrade_to: Option<u32>,
+    pub apis: &'a Arc<Apis>,
+    /// `lookup` finds nothing.
+    pub is_blind: bool,
+    /// In a time zone where it is another day.
+    pub is_elsewhere: bool,
+}
+
+impl Recipe<'_> {
+    pub async fn render(&self, scope: &Scope, helm: &Helm) -> Result<(Record, Lookups), Error> {
+        let (rendered, mut lookups) = helm
+            .render(Render {
+                release: &scope.release,
+                chart: self.chart.archive(),
+                values: &self.values.helm_input(),
+                upgrade_to: self.upgrade_to,
+                apis: self.apis.clone(),
+                cluster: (!self.is_blind).then_some(&scope.cluster),
+                is_elsewhere: self.is_elsewhere,
+            })
+            .await;
+        scope.masker().extend(&lookups.secrets);
+        if let Some(outage) = lookups.outage.take() {
+            return Err(outage.into());
         }
+        let record =
+            rendered.map_err(|cause| Error::Render { certain: cause.is_certain() && lookups.count == 0, cause })?;
+        Ok((record, lookups))
     }
 }
 
@@ -39,45 +92,73 @@ pub struct Prepared {
     pub crds: Vec<Object>,
     /// What the cluster will serve once `crds` are applied.
     pub apis: Arc<Apis>,
+    pub chart: Arc<Chart>,
+    pub values: Values,
+    pub lookups: Lookups,
+    pub rendered_at: Instant,
+}
+
+impl Prepared {
+    pub async fn render(
+        scope: &Scope,
+        helm: &Helm,
+        chart: Arc<Chart>,
+        values: Values,
+        upgrade_to: Option<u32>,
+    ) -> Result<Self, Error> {
+        let mut crds = Vec::new();
+        for file in tokio::task::block_in_place(|| chart.crds(values.tree()))? {
+            crds.extend(manifest::parse(&file.text, &file.path)?);
+        }
+        let apis = scope.cluster.current_apis().await?.with_crds(&crds);
+        let recipe =
+            Recipe { chart: &chart, values: &values, upgrade_to, apis: &apis, is_blind: false, is_elsewhere: false };
+        let (mut record, lookups) = recipe.render(scope, helm).await?;
+        if let Some(schema) = chart.original_schema() {
+            record.edit_chart(|chart| drop(chart.insert("schema".into(), BASE64_STANDARD.encode(schema).into())))?;
+        }
+        record.reveal_to(&mut scope.masker(), &[]);
+        let action = if upgrade_to.is_some() { Action::Upgrade } else { Action::Install };
+        Ok(Self {
+            action,
+            objects: scope.objects(&record)?,
+            record,
+            crds,
+            apis,
+            chart,
+            values,
+            lookups,
+            rendered_at: Instant::now(),
+        })
+    }
+
+    /// How it was rendered.
+    pub fn recipe(&self) -> Recipe<'_> {
+        let upgrade_to = (self.action == Action::Upgrade).then_some(self.record.version);
+        Recipe {
+            chart: &self.chart,
+            values: &self.values,
+            upgrade_to,
+            apis: &self.apis,
+            is_blind: false,
+            is_elsewhere: false,
+        }
+    }
 }
 
 pub async fn prepare(scope: &Scope, helm: &Helm, desired: &Desired, history: &History) -> Result<Prepared, Error> {
-    let mut crds = Vec::new();
-    for file in tokio::task::block_in_place(|| desired.chart.crds(desired.values.tree()))? {
-        crds.extend(manifest::parse(&file.text, &file.path)?);
-    }
-    let apis = scope.cluster.current_apis().await?.with_crds(&crds);
-
-    // A release that has never landed is an install, however often it has failed.
-    let action = if history.deployed().is_some() { Action::Upgrade } else { Action::Install };
     let revision = history.next_number();
-    let (rendered, lookups) = helm
-        .render(Render {
-            release: &scope.release,
-            chart: desired.chart.archive(),
-            values: &desired.values.helm_input(),
-            upgrade_to: (action == Action::Upgrade).then_some(revision),
-            apis: apis.clone(),
-            cluster: Some(&scope.cluster),
-        })
-        .await;
-    scope.masker().extend(&lookups.secrets);
-    if let Some(outage) = lookups.outage {
-        return Err(outage.into());
-    }
-    let mut record =
-        rendered.map_err(|cause| Error::Render { certain: cause.is_certain() && lookups.count == 0, cause })?;
-
+    // A release that has never landed is an install, however often it has failed.
+    let upgrade_to = history.deployed().map(|_| revision);
+    let values = desired.effective(scope, history).await?;
+    let mut prepared = Prepared::render(scope, helm, desired.chart.clone(), values, upgrade_to).await?;
+    let Prepared { record, action, .. } = &mut prepared;
     record.version = revision;
     record.apply_method = Some("ssa".into());
     record.info.status = action.status();
     record.info.description = format!("{action} under way");
-    if let Some(schema) = desired.chart.original_schema() {
-        record.edit_chart(|chart| drop(chart.insert("schema".into(), BASE64_STANDARD.encode(schema).into())))?;
-    }
-    record.reveal_to(&mut scope.masker(), &[]);
     for warning in &desired.chart.warnings {
         scope.warn("ChartTidied", warning);
     }
-    Ok(Prepared { action, objects: scope.objects(&record)?, record, crds, apis })
+    Ok(prepared)
 }

@@ -15,12 +15,14 @@ pub(super) fn note_failure(revision: &mut Revision, kind: FailureKind) {
 }
 
 /// Marks a pending revision failed.
-pub async fn close(scope: &Scope, history: &mut History, number: u32) -> Result<(), Error> {
+pub async fn close(scope: &Scope, history: &mut History, number: u32, why: &str) -> Result<(), Error> {
     let Some(mut revision) = history.get(number).cloned() else { return Ok(()) };
+    // What Landfall did not start stays someone else's, such as an uninstall that was killed.
+    revision.stamp = revision.stamp.filter(|_| revision.progress.is_some());
     note_failure(&mut revision, FailureKind::CutShort);
     let mut record = scope.load(&revision).await?;
     record.info.status = RecordStatus::Failed;
-    record.info.description = "Cut short, as the release changed hands or a later revision passed it".into();
+    record.info.description = format!("Cut short, as {why}");
     history.update(scope.store.update(&revision, &record).await?);
     Ok(())
 }

@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, time::Duration};
 use k8s_openapi::api::core::v1::Namespace;
 use serde_json::{Value, json};
 
-use super::{Desired, Error, Scope, place::Placed, preflight::Cleared, prepare::Prepared, side_by_side};
+use super::{Error, Scope, place::Placed, preflight::Findings, prepare::Prepared, side_by_side};
 use crate::{
     cluster::{self, Resource},
     manifest::{
@@ -20,13 +20,12 @@ const SERVED_WITHIN: Duration = Duration::from_secs(30);
 /// Returns the record, now the newest of `history`.
 pub async fn start(
     scope: &Scope,
-    desired: &Desired,
     prepared: Prepared,
-    cleared: Cleared,
+    findings: Findings,
     stamp: &Stamp,
     history: &mut History,
 ) -> Result<Record, Error> {
-    let Prepared { action, mut record, .. } = prepared;
+    let Prepared { action, mut record, values, .. } = prepared;
     let now = Some(jiff::Timestamp::now().to_string());
     record.info.first_deployed = match history.deployed() {
         Some(deployed) => scope.load(deployed).await?.info.first_deployed,
@@ -39,14 +38,18 @@ pub async fn start(
             create_namespace(scope, name).await.map_err(Error::before_write)?;
         }
     }
-    side_by_side(cleared.crds.iter().map(|crd| apply_crd(scope, crd)).collect())
+    side_by_side(findings.crds.iter().map(|crd| apply_crd(scope, &crd.placed)).collect())
         .await
         .into_iter()
         .collect::<Result<(), _>>()?;
 
-    let progress = Progress { replace: cleared.replace, ..Progress::new(action) };
-    let secret_paths: Vec<_> = desired.values.secret_paths().iter().map(ToString::to_string).collect();
-    match scope.store.create(&record, &scope.owner, stamp, &progress, &secret_paths).await.map_err(Error::from) {
+    let progress = Progress { replace: findings.replace.into_values().collect(), ..Progress::new(action) };
+    // The next revision's number is no lock against `helm uninstall`, which frees the earlier ones.
+    if history.newest().is_some() && scope.store.history().await?.newest() != history.newest() {
+        return Err(Error::Overtaken(record.version));
+    }
+    match scope.store.create(&record, &scope.owner, stamp, &progress, &values.secret_paths()).await.map_err(Error::from)
+    {
         Ok(revision) => history.update(revision),
         Err(Error::Api(error)) if error.code() == Some(404) => {
             return Err(Error::Refused(vec![format!("{error}; create it, or set createNamespace")]));

@@ -68,7 +68,7 @@ pub async fn orphan(scope: &Scope, history: &mut History) -> Result<(), Error> {
     let is_locked = |status: RecordStatus| status.is_pending() || status == RecordStatus::Uninstalling;
     if let Some(newest) = history.newest().filter(|newest| newest.progress.is_some() && is_locked(newest.status)) {
         let number = newest.number;
-        records::close(scope, history, number).await?;
+        records::close(scope, history, number, "the release was left to Helm").await?;
     }
     for revision in history.all() {
         scope.store.disown(revision).await?;

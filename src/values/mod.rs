@@ -1,6 +1,8 @@
 //! Merges layers of values into one document, as `helm -f … --set …` does, and remembers where each leaf came from.
 
 mod canonical;
+mod compare;
+mod external;
 mod helm_input;
 mod merge;
 mod node;
@@ -9,11 +11,14 @@ mod set;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use serde_json::Value;
 
+pub use canonical::encode as canonical;
+pub use compare::{coalesce, differences, same};
+pub use external::{Error as ExternalError, External};
 pub use helm_input::HelmInput;
 pub use merge::merge;
 pub use path::Path;
@@ -141,6 +146,25 @@ impl Values {
     /// The text of every scalar that a Secret gave, whether or not a later layer replaced it.
     pub fn secret_strings(&self) -> Vec<String> {
         self.secret_strings.iter().cloned().collect()
+    }
+
+    fn leaf_origins_by_path(&self) -> BTreeMap<Path, usize> {
+        let mut paths = Vec::new();
+        path::for_each_leaf(&self.tree, |path, _| paths.push(path.clone()));
+        paths.into_iter().zip(self.leaf_origins.iter().copied()).collect()
+    }
+
+    /// The same values with every string and number from a Secret changed, if there is one.
+    pub fn with_other_secrets(&self) -> Option<Self> {
+        let mut other = self.clone();
+        for path in self.secret_paths() {
+            match path.get_mut(&mut other.tree) {
+                Some(Value::String(text)) if !text.is_empty() => *text = format!("x{text}x"),
+                Some(number @ Value::Number(_)) => *number = (number.as_f64().unwrap_or_default() + 1.0).into(),
+                _ => {}
+            }
+        }
+        (other.tree != self.tree).then_some(other)
     }
 
     pub fn helm_input(&self) -> HelmInput {

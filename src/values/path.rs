@@ -50,6 +50,14 @@ impl Path {
         })
     }
 
+    pub(super) fn get_mut<'a>(&self, tree: &'a mut Map) -> Option<&'a mut Value> {
+        let (Step::Key(first), rest) = self.0.split_first()? else { return None };
+        rest.iter().try_fold(tree.get_mut(first)?, |value, step| match step {
+            Step::Key(key) => value.get_mut(key),
+            Step::Index(index) => value.get_mut(index),
+        })
+    }
+
     pub(super) fn steps(&self) -> &[Step] {
         &self.0
     }

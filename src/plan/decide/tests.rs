@@ -30,7 +30,19 @@ fn failed(inputs: &str, kind: FailureKind, failures: u32, second: i64) -> Revisi
 
 /// Someone's `helm` run, which copied the owner label.
 fn theirs(status: RecordStatus) -> Revision {
-    Revision { owner: Some(me()), ..Revision::sample(0, status, None) }
+    let mut revision = Revision { owner: Some(me()), ..Revision::sample(0, status, None) };
+    revision.metadata.labels = Some([("createdAt".into(), "900".into())].into());
+    revision
+}
+
+fn wanted(fingerprint: Option<Fingerprint>) -> Wanted {
+    Wanted {
+        owner: me(),
+        fingerprint,
+        requests: Requests::default(),
+        is_newly_forced: false,
+        timeout: Duration::from_mins(5),
+    }
 }
 
 /// Decides at second 1000. The revisions are numbered from 1.
@@ -39,7 +51,7 @@ fn decision(revisions: &[Revision], inputs: Option<&str>, requests: Requests) ->
         History::new((1..).zip(revisions).map(|(number, revision)| Revision { number, ..revision.clone() }).collect());
     let fingerprint = inputs.map(|inputs| Stamp::sample("chart", inputs).fingerprint);
     decide(
-        &Wanted { owner: &me(), fingerprint, requests },
+        &Wanted { requests, ..wanted(fingerprint) },
         &Observed { history: &history, had_revision: false, now: at(1000) },
     )
 }
@@ -108,13 +120,14 @@ fn records_left_half_done_are_finished_first() {
 #[test]
 fn other_peoples_work_is_never_rolled_over() {
     check(&[
-        (&[theirs(Deployed)], Some("a"), Decision::Foreign(Foreign::Revision)),
-        (&[ours(Superseded, "a"), theirs(Deployed)], Some("a"), Decision::Foreign(Foreign::Revision)),
-        (&[ours(Deployed, "a"), theirs(PendingUpgrade)], Some("b"), Decision::Foreign(Foreign::Revision)),
+        (&[theirs(Deployed)], Some("a"), Decision::Foreign(Foreign::Deployed)),
+        (&[ours(Superseded, "a"), theirs(Deployed)], Some("a"), Decision::Foreign(Foreign::Deployed)),
+        (&[ours(Deployed, "a"), theirs(PendingUpgrade)], Some("b"), Decision::AwaitForeign { until: at(4500) }),
+        (&[ours(Deployed, "a"), theirs(Uninstalling)], Some("b"), Decision::AwaitForeign { until: at(4500) }),
+        (&[ours(Deployed, "a"), theirs(Failed)], Some("a"), Decision::Foreign(Foreign::Failed)),
         (&[ours(Uninstalled, "a")], Some("a"), Decision::Foreign(Foreign::Uninstalled)),
     ]);
-    let wanted =
-        Wanted { owner: &me(), fingerprint: Some(Stamp::sample("c", "a").fingerprint), requests: Requests::default() };
+    let wanted = wanted(Some(Stamp::sample("c", "a").fingerprint));
     let observed = Observed { history: &History::default(), had_revision: true, now: at(0) };
     assert_eq!(decide(&wanted, &observed), Decision::Foreign(Foreign::Uninstalled));
 }
@@ -139,4 +152,15 @@ fn annotations_act_once_for_each_value() {
     ] {
         assert_eq!(decision(&[revision], Some("a"), requests), expected);
     }
+}
+
+#[test]
+fn someone_elses_pending_revision_is_given_an_hour_or_the_timeout_unless_forced() {
+    let history = History::new(vec![Revision { number: 1, ..theirs(PendingUpgrade) }]);
+    let decision =
+        |wanted, second| decide(&wanted, &Observed { history: &history, had_revision: false, now: at(second) });
+    assert_eq!(decision(wanted(None), 4501), Decision::Abandoned(1));
+    assert_eq!(decision(Wanted { is_newly_forced: true, ..wanted(None) }, 901), Decision::Abandoned(1));
+    let patient = Wanted { timeout: Duration::from_hours(2), ..wanted(None) };
+    assert_eq!(decision(patient, 4501), Decision::AwaitForeign { until: at(8100) });
 }

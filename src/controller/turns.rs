@@ -1,0 +1,29 @@
+//! One pass at a time for each release.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Weak},
+};
+
+use parking_lot::Mutex;
+use tokio::sync::OwnedMutexGuard;
+
+use crate::manifest::ReleaseId;
+
+/// Lets one HelmRelease at a time work on a release. The records cannot do that for two claimants
+/// with different storage namespaces.
+#[derive(Default)]
+pub struct Turns(Mutex<HashMap<ReleaseId, Weak<tokio::sync::Mutex<()>>>>);
+
+impl Turns {
+    pub async fn take(&self, release: &ReleaseId) -> OwnedMutexGuard<()> {
+        let turn = {
+            let mut turns = self.0.lock();
+            turns.retain(|_, turn| turn.strong_count() > 0);
+            let turn = turns.get(release).and_then(Weak::upgrade).unwrap_or_default();
+            turns.insert(release.clone(), Arc::downgrade(&turn));
+            turn
+        };
+        turn.lock_owned().await
+    }
+}

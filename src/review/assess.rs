@@ -1,0 +1,126 @@
+//! Compares the newest revision with what is wanted, where its labels cannot tell.
+
+use std::sync::Arc;
+
+use super::probe::Rendered;
+use crate::{
+    helm::Helm,
+    plan::{Base, Foreign, Likeness},
+    release::{Content, History, Making, Record, Requests, Revision},
+    rollout::{Desired, Error, Prepared, Scope},
+};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Assessment {
+    /// Someone else's revision matches. It is accepted once it is ready.
+    Adopt,
+    /// Landfall's own revision matches: only the list of external values has changed.
+    Restamp,
+    RollOut(Base),
+}
+
+pub async fn assess(
+    scope: &Scope,
+    helm: &Helm,
+    desired: &Desired,
+    history: &History,
+    foreign: Option<Foreign>,
+    requests: Requests,
+) -> Result<Assessment, Error> {
+    let is_forced = requests.forces_since(&history.last_stamp().map(|stamp| stamp.requests).unwrap_or_default());
+    let base = match (foreign, history.newest()) {
+        (Some(Foreign::Deployed), Some(newest)) => {
+            let record = scope.load(newest).await?;
+            let is_desired = matches(scope, helm, desired, history, &record).await?;
+            if is_desired && !is_forced {
+                return Ok(Assessment::Adopt);
+            }
+            let is_last_landed = is_last_landed(scope, desired, history, &record).await?;
+            Base::Deployed(
+                newest.number,
+                Likeness { is_desired, is_last_landed, is_rollback: matches!(record.making(), Making::RollbackTo(_)) },
+            )
+        }
+        (Some(Foreign::Failed), Some(newest)) => Base::Failed(newest.number),
+        (Some(_), _) => Base::Uninstalled,
+        (None, Some(newest)) if !is_forced && differs_in_external_paths(newest, desired) => {
+            if matches(scope, helm, desired, history, &scope.load(newest).await?).await? {
+                return Ok(Assessment::Restamp);
+            }
+            Base::Own
+        }
+        (None, _) => Base::Own,
+    };
+    Ok(Assessment::RollOut(base))
+}
+
+fn differs_in_external_paths(revision: &Revision, desired: &Desired) -> bool {
+    revision.landed().is_some_and(|landed| {
+        landed.stamp().fingerprint.chart == desired.fingerprint.chart
+            && landed.stamp().external != desired.external.digest()
+    })
+}
+
+/// Whether the desired inputs are those of `record`, and render to its objects. A record holds no subchart's files,
+/// so only the objects show that one was edited.
+async fn matches(
+    scope: &Scope,
+    helm: &Helm,
+    desired: &Desired,
+    history: &History,
+    record: &Record,
+) -> Result<bool, Error> {
+    let stored = record.chart_metadata();
+    let without_build = |version: &str| version.split('+').next().map(str::to_owned);
+    if stored.name != desired.chart.name || without_build(&stored.version) != without_build(&desired.chart.version) {
+        return Ok(false);
+    }
+    // Flux appends a digest to the version, which charts print in their labels.
+    let chart = if stored.version != desired.chart.version && record.manifest.contains("helm.toolkit.fluxcd.io/name") {
+        Arc::new(tokio::task::block_in_place(|| desired.chart.with_version(&stored.version))?)
+    } else {
+        desired.chart.clone()
+    };
+    let values = desired.external.overlay(&desired.values, &record.config, &record.rendered_text(), false);
+    let upgrade_to = rendered_as(scope, history, record).await?;
+    let prepared = match Prepared::render(scope, helm, chart, values, upgrade_to).await {
+        Err(Error::Render { cause, .. }) if cause.is_certain() => return Ok(false),
+        prepared => prepared?,
+    };
+
+    let (theirs, ours) = (Content::of(record, &desired.external), Content::of(&prepared.record, &desired.external));
+    if !theirs.has_chart_of(&ours) || !theirs.has_values_of(&ours) {
+        return Ok(false);
+    }
+    let old = Rendered::of(scope, &prepared.apis, record)?;
+    let mut new = Rendered::of(scope, &prepared.apis, &prepared.record)?;
+    if !new.equals(&old) {
+        new.mark_generated(scope, helm, &prepared).await?;
+    }
+    Ok(new.equals(&old))
+}
+
+/// The upgrade that `record` was rendered as, or `None` for an install. A rollback copies an earlier render.
+async fn rendered_as(scope: &Scope, history: &History, record: &Record) -> Result<Option<u32>, Error> {
+    let (mut number, mut making) = (record.version, record.making());
+    while let Making::RollbackTo(earlier) = making {
+        number = earlier;
+        making = match history.get(earlier) {
+            Some(revision) => scope.load(revision).await?.making(),
+            None if earlier <= 1 => Making::Install,
+            None => Making::Upgrade,
+        };
+    }
+    Ok((making == Making::Upgrade).then_some(number))
+}
+
+async fn is_last_landed(scope: &Scope, desired: &Desired, history: &History, record: &Record) -> Result<bool, Error> {
+    let Some((landed, stamp)) = history.last_landed() else { return Ok(false) };
+    // With nothing of Landfall's to roll out, a difference can only be theirs, in a place that records do not show.
+    if stamp.fingerprint == desired.fingerprint {
+        return Ok(false);
+    }
+    let (theirs, ours) =
+        (Content::of(record, &desired.external), Content::of(&scope.load(landed).await?, &desired.external));
+    Ok(theirs.has_chart_of(&ours) && theirs.has_values_of(&ours))
+}

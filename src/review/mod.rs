@@ -1,0 +1,10 @@
+//! Looks before a rollout: whose release it is, whether it matches already, and what would change.
+//! Writes nothing. The operator and `landfall plan` share it.
+
+mod assess;
+mod plan;
+mod probe;
+pub mod rivals;
+
+pub use assess::{Assessment, assess};
+pub use plan::{make_plan, preview};

@@ -1,0 +1,99 @@
+//! Others who claim a release. Each function returns why it is not this HelmRelease's to touch, if it is not.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
+use crate::{
+    api::HelmRelease,
+    cluster::{Address, Cluster, Error, Purpose, Resource, Watcher},
+    digest::Digest,
+    manifest::{ReleaseId, text},
+    release::{History, Owner},
+    rollout::Scope,
+};
+
+async fn listen(watcher: Option<&Watcher>, address: &Address) {
+    if let Some(watcher) = watcher {
+        watcher.listen(Purpose::Inputs, [address.clone()]).await;
+    }
+}
+
+pub async fn other_owner(
+    home: &Cluster,
+    scope: &Scope,
+    watcher: Option<&Watcher>,
+    history: &History,
+) -> Result<Option<String>, Error> {
+    let release = &scope.release;
+    let strays = if history.all().is_empty() { scope.store.strays().await? } else { Vec::new() };
+    let stray_owner = strays.iter().find_map(|stray| stray.owner.as_ref());
+    if let Some(owner) = history.owner().or(stray_owner).filter(|owner| **owner != scope.owner)
+        && holds(home, watcher, owner, release).await?
+    {
+        return Ok(Some(format!(
+            "release {release} belongs to HelmRelease {owner}; delete one of the two, or use another releaseName"
+        )));
+    }
+    let elsewhere = strays.first().and_then(|stray| stray.metadata.namespace.as_deref());
+    Ok(elsewhere.map(|namespace| {
+        format!("release {release} exists with its records in namespace {namespace}; use that as storageNamespace")
+    }))
+}
+
+/// An owner that is gone holds nothing. One that cannot be read is taken to be there.
+async fn holds(home: &Cluster, watcher: Option<&Watcher>, owner: &Owner, release: &ReleaseId) -> Result<bool, Error> {
+    let address = Resource::known::<HelmRelease>().at(&owner.namespace, &owner.name);
+    listen(watcher, &address).await;
+    match home.get::<Value>(&address).await {
+        Ok(None) => Ok(false),
+        Ok(Some(other)) => Ok(serde_json::from_value::<HelmRelease>(other)
+            .ok()
+            .is_none_or(|other| other.release_name() == release.name)),
+        Err(error) if error.code() == Some(403) => Ok(true),
+        Err(error) => Err(error),
+    }
+}
+
+/// Flux's HelmReleases for this release, suspended or not, as far as they may be read.
+pub async fn flux_peers(scope: &Scope) -> Result<Vec<Address>, Error> {
+    let apis = scope.cluster.current_apis().await?;
+    let Some(resource) = apis.preferred("helm.toolkit.fluxcd.io", "HelmRelease") else { return Ok(Vec::new()) };
+    for namespace in ["", &scope.release.namespace] {
+        match scope.cluster.list(resource, namespace, &BTreeMap::new()).await {
+            Err(error) if matches!(error.code(), Some(403 | 404)) => {}
+            listed => {
+                let peers = listed?.into_iter().filter(|flux| flux_release(flux).as_ref() == Some(&scope.release));
+                return Ok(peers
+                    .map(|flux| resource.at(text(&flux, "/metadata/namespace"), text(&flux, "/metadata/name")))
+                    .collect());
+            }
+        }
+    }
+    Ok(Vec::new())
+}
+
+pub async fn flux(scope: &Scope, watcher: Option<&Watcher>, peers: &[Address]) -> Result<Option<String>, Error> {
+    for peer in peers {
+        listen(watcher, peer).await;
+        if scope.cluster.get::<Value>(peer).await?.is_some_and(|flux| flux["spec"]["suspend"] != true) {
+            return Ok(Some(format!("Flux's {peer} manages release {}; suspend that first", scope.release)));
+        }
+    }
+    Ok(None)
+}
+
+/// The release that a Flux HelmRelease manages in this cluster.
+fn flux_release(flux: &Value) -> Option<ReleaseId> {
+    const LONGEST: usize = 53;
+    let (spec, own_name) = (&flux["spec"], text(flux, "/metadata/name"));
+    let target = spec["targetNamespace"].as_str();
+    let mut name = spec["releaseName"]
+        .as_str()
+        .map_or_else(|| target.map_or(own_name.into(), |target| format!("{target}-{own_name}")), str::to_owned);
+    if name.len() > LONGEST {
+        name = format!("{}-{}", name.get(..LONGEST - 13)?, &Digest::of(&name).hex()[..12]);
+    }
+    let namespace = target.unwrap_or(text(flux, "/metadata/namespace")).to_owned();
+    spec["kubeConfig"].is_null().then_some(ReleaseId { namespace, name })
+}
