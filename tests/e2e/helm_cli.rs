@@ -28,17 +28,17 @@ fn helm_manages_the_release(world: &World, helm: fn(&World, &[&str]) -> Program)
     }
 
     run(&["rollback", "web", "1"]);
-    web.wait_message("Conflict", "revision 3");
+    web.wait_message("AwaitingApproval", "revision 3");
     assert_eq!(world.data("web", "message"), "first");
     assert!(!world.has("Service", "web"));
 
     run(&["upgrade", "web", &url, "--reuse-values", "--set=image=app:2"]);
-    web.wait_message("Conflict", "revision 4");
+    web.wait_message("AwaitingApproval", "revision 4");
     world.wait_pod("app:2");
     assert_eq!(world.data("web", "message"), "first");
 
     run(&["uninstall", "web"]);
-    web.wait_message("Conflict", "uninstalled");
+    web.wait_message("AwaitingApproval", "uninstalled");
     assert!(!world.has("Deployment", "web"));
     assert_eq!(web.history(), [""; 0]);
 }

@@ -1,14 +1,18 @@
 //! End-to-end tests: the real binary on a real control plane. They are one program so that they can share it.
 
+mod adoption;
+mod approval;
 mod bad_input;
 mod deletion;
 mod helm_cli;
 mod hooks;
 mod interference;
 mod lifecycle;
+mod masking;
 mod ownership;
 mod recovery;
 mod rendering;
+mod sharing;
 mod sources;
 mod support;
 mod testbed;

@@ -50,7 +50,7 @@ fn a_release_that_helm_made_is_left_untouched() {
 
     let web = world.apply("web", &json!({"values": {"message": "ours"}}));
 
-    assert_eq!(web.wait_message("Conflict", "revision 1").status, "False");
+    assert_eq!(web.wait_message("AwaitingApproval", "revision 1").status, "False");
     assert!(web.status()["applied"].is_null());
     web.delete().wait_gone();
     assert_eq!(world.release_writes(), [""; 0]);

@@ -1,6 +1,7 @@
 //! What the end-to-end tests share: one control plane, and a [`World`] for each test.
 
 pub mod flux;
+pub mod handover;
 pub mod objects;
 mod probes;
 mod release;

@@ -1,0 +1,155 @@
+//! Under `approval: Manual`, each change waits until a person names its plan.
+
+use serde_json::{Value, json};
+
+use crate::support::handover::config_map_template;
+use crate::support::objects::{config_map, widget, widget_crd};
+use crate::support::{World, control_plane, sample_chart, unique};
+
+fn manual(values: &Value) -> Value {
+    json!({"approval": "Manual", "values": values})
+}
+
+#[test]
+fn nothing_but_status_is_written_before_the_approval() {
+    let world = World::new("manual");
+    let group = format!("{}.example.com", unique("manual"));
+    let chart = sample_chart().file("crds/widget.yaml", widget_crd(&group, &[]).to_string());
+    world.charts.publish(&chart);
+    let values = json!({"objects": [widget(&group, &json!({}))], "hooks": {"setup": {"events": "pre-install"}}});
+    let target = unique("manual-target");
+    let spec = json!({"approval": "Manual", "targetNamespace": target, "createNamespace": true, "values": values});
+
+    let web = world.apply("web", &spec);
+    let plan = web.wait_plan();
+
+    assert!(["Deployment", "Widget", "CustomResourceDefinition", "web-setup"].iter().all(|text| plan.mentions(text)));
+    assert_eq!(web.condition("Ready").unwrap().status, "False");
+    for kind in ["Stalled", "Reconciling"] {
+        assert!(web.condition(kind).is_none_or(|condition| condition.status != "True"), "{kind}");
+    }
+    let is_report = |path: &str| path.ends_with("/helmreleases/web/status") || path.contains("/events");
+    let writes: Vec<_> = world.writes().iter().filter(|w| !is_report(&w.path)).map(ToString::to_string).collect();
+    assert_eq!(writes, [""; 0]);
+
+    assert!(web.approve(&plan).wait_revision(1)["plan"].is_null());
+    assert!(control_plane().api().get(&format!("Widget.{group}"), &target, "widget").is_some());
+}
+
+#[test]
+fn an_approval_of_another_plan_does_nothing() {
+    let world = World::new("stale");
+    let web = world.apply("web", &manual(&json!({"message": "one"})));
+    let first = web.wait_plan();
+    let applied = web.approve(&first).wait_revision(1)["applied"].clone();
+    let writes = world.release_writes();
+
+    let second = web.apply(&manual(&json!({"message": "unshown"}))).wait_plan();
+    assert_eq!(second.summary, "0 to add, 1 to change, 0 to delete");
+    assert!(second.mentions("data.message") && !second.mentions("unshown"), "{second:?}");
+    let third = web.apply(&manual(&json!({"message": "three"}))).wait_plan_after(&second);
+    web.approve(&second).reconcile();
+    assert_eq!(web.wait_plan(), third);
+    assert_eq!(web.status()["applied"], applied);
+
+    assert!(web.apply(&manual(&json!({"message": "one"}))).wait_ready()["plan"].is_null());
+    assert_eq!(world.release_writes(), writes);
+}
+
+#[test]
+fn an_approval_is_spent_once_its_plan_has_landed() {
+    let world = World::new("spent");
+    let web = world.apply("web", &manual(&json!({})));
+    let install = web.wait_plan();
+    web.approve(&install).wait_revision(1);
+
+    web.annotate("landfall.dev/force", "again");
+    web.approve(&web.wait_plan_after(&install)).wait_revision(2);
+}
+
+#[test]
+fn a_plan_keeps_its_id_over_a_restart_whatever_its_templates_generate() {
+    let world = World::new("stable-id");
+    let data =
+        [("token", "randAlphaNum 16"), ("at", "now | unixEpoch"), ("day", r#"now | date "2006-01-02 15:04:05""#)];
+    let objects =
+        [config_map_template("random", &data), config_map_template("{{ randAlpha 8 | lower }}", &[("a", "1")])];
+    let web = world.apply("web", &manual(&json!({"objects": objects})));
+    let plan = web.wait_plan();
+
+    world.operator.restart();
+    web.reconcile();
+    assert_eq!(web.wait_plan().id, plan.id);
+
+    world.operator.kill();
+    web.approve(&plan);
+    world.operator.restart();
+    web.wait_revision(1);
+}
+
+#[test]
+fn a_plan_whose_render_has_changed_since_asks_again() {
+    let world = World::new("moved");
+    world.apply_config_map("region", &json!({"name": "north"}));
+    let lookup = r#"(lookup "v1" "ConfigMap" .Release.Namespace "region").data.name"#;
+    let web = world.apply("web", &manual(&json!({"objects": [config_map_template("seen", &[("region", lookup)])]})));
+    let plan = web.wait_plan();
+
+    world.apply_config_map("region", &json!({"name": "south"}));
+    web.approve(&plan).wait_plan_after(&plan);
+
+    assert_eq!(world.release_writes(), [""; 0]);
+}
+
+#[test]
+fn an_approval_covers_the_retries_of_its_plan() {
+    let world = World::new("retries");
+    let web = world.apply("web", &json!({}));
+    web.wait_ready();
+    let hooks = json!({"migrate": {"events": "pre-upgrade", "image": "crash"}});
+    let plan = web.apply(&manual(&json!({"hooks": hooks}))).wait_plan();
+    web.approve(&plan).wait_reason("RolloutFailed");
+
+    world.heal("crash");
+    world.operator.restart();
+    web.reconcile();
+
+    web.wait_revision(3);
+}
+
+#[test]
+fn an_old_approval_does_not_reinstall_what_someone_uninstalled() {
+    let world = World::new("reinstall");
+    let web = world.apply("web", &manual(&json!({})));
+    let install = web.wait_plan();
+    web.approve(&install).wait_revision(1);
+
+    let mut approved = install;
+    for _ in 0..2 {
+        world.helm(&["uninstall", "web"]).run();
+        let again = web.wait_plan_after(&approved);
+        world.operator.restart();
+        web.reconcile();
+        assert_eq!(web.wait_plan().id, again.id);
+        assert_eq!(web.history(), [""; 0]);
+
+        web.approve(&again).wait_revision(1);
+        approved = again;
+    }
+}
+
+#[test]
+fn the_plan_still_shows_a_change_that_failed() {
+    let world = World::new("failed-plan");
+    let web = world.apply("web", &json!({}));
+    web.wait_ready();
+    assert_eq!(world.plan_of("web", &[]).code, Some(0));
+    let spec = json!({"timeout": "1s", "values": {"image": "app:missing", "objects": [config_map("extra")]}});
+    web.apply(&spec).wait_reason("RolloutFailed");
+
+    web.apply(&spec);
+    let plan = world.plan_of("web", &[]);
+
+    assert_eq!(plan.code, Some(2), "{plan:?}");
+    assert!(["app:1", "app:missing", "extra"].iter().all(|text| plan.stdout.contains(text)), "{}", plan.stdout);
+}
