@@ -142,14 +142,17 @@ fn a_password_that_lookup_keeps_is_adopted_with_its_checksum_and_outlives_an_upg
 }
 
 #[test]
-fn a_release_with_a_history_of_upgrades_and_a_rollback_is_adopted() {
+fn a_release_that_was_upgraded_and_rolled_back_is_adopted_with_all_its_history() {
     let world = World::new("history");
     for (name, helm) in HELMS {
         world.helm_deploy(helm, name, &json!({"message": "good"})).run();
         world.helm_set(helm, name, "message=bad").run();
         helm(&world, &["rollback", name, "1"]).run();
 
-        world.apply(name, &json!({"values": {"message": "good"}})).wait_adopted(3);
+        let release = world.apply(name, &json!({"values": {"message": "good"}, "maxHistory": 2}));
+
+        release.wait_adopted(3);
+        assert_eq!(release.history(), ["1 superseded", "2 superseded", "3 deployed"]);
     }
     assert_eq!(world.object_writes(), [""; 0]);
 }
@@ -341,4 +344,19 @@ fn an_orphaned_release_is_adopted_again_under_another_name() {
     world.apply("heir", &json!({"releaseName": "web", "values": values})).wait_adopted(2);
 
     assert_eq!(world.object_writes(), writes);
+}
+
+#[test]
+fn a_release_whose_values_remove_defaults_is_adopted() {
+    let world = World::new("nulls");
+    let probe = |suffix| config_map_template(suffix, &[("probe", "toJson .Values.probe")]);
+    let defaults = "probe: {path: /, port: 80}\n";
+    let cache = Chart::new("cache", "1.0.0").file("values.yaml", defaults).file("templates/a.yaml", probe("cache"));
+    let chart = Chart::new("sample", "1.0.0").file("values.yaml", defaults).file("templates/a.yaml", probe("own"));
+    world.charts.publish(&chart.subchart(&cache));
+    let values = json!({"probe": null, "cache": {"probe": {"path": null}}});
+    for (name, helm) in HELMS {
+        world.helm_deploy(helm, name, &values).run();
+        world.apply(name, &json!({"valuesYaml": values.to_string()})).wait_adopted(1);
+    }
 }

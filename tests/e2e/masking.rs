@@ -36,6 +36,7 @@ fn assert_nothing_tells(world: &World, secrets: &[&str], code: i32) {
     for args in [&[][..], &["--output=json"], &["--output=markdown"]] {
         let plan = world.plan_of("web", args);
         assert_eq!(plan.code, Some(code), "{plan:?}");
+        assert!(code == 1 || plan.stdout.contains("web-forms"), "{plan:?}");
         told.extend([plan.stdout, plan.stderr]);
     }
     for secret in secrets {

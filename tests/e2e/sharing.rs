@@ -2,7 +2,7 @@
 
 use std::thread;
 
-use ::testbed::{Action, FaultProxy, Request};
+use ::testbed::{Action, Chart, FaultProxy, Request};
 use serde_json::{Value, json};
 
 use crate::support::handover::{HELMS, config_map_template};
@@ -37,17 +37,17 @@ fn a_pipelines_tag_stays_as_it_rendered_while_another_edit_lands() {
         let release = world.apply(name, &tags_spec("one", &["*.image.tag"]));
         release.wait_ready();
 
-        world.helm_set(helm, name, "api.image.tag=20200605").run();
+        world.helm_set(helm, name, "worker.image.tag=v1").run();
         release.wait_adopted(2);
         release.apply(&tags_spec("two", &["*.image.tag"])).wait_revision(3);
-        world.helm_set(helm, name, "worker.image.tag=v2").run();
+        world.helm_set(helm, name, "api.image.tag=20200605").run();
         release.wait_adopted(4);
         release.apply(&tags_spec("three", &["*.image.tag"])).wait_revision(5);
 
         assert_eq!(world.data(name, "message"), "three");
         assert_eq!(
             world.object("ConfigMap", &format!("{name}-tags"))["data"],
-            json!({"api": "20200605", "worker": "v2"})
+            json!({"api": "20200605", "worker": "v1"})
         );
     }
 }
@@ -119,7 +119,7 @@ fn an_edit_waits_for_a_helm_upgrade_that_is_under_way() {
     hold.wait_for_hit();
 
     web.apply(&tags_spec("two", &["api.image.tag"]));
-    assert_eq!(web.wait_message("Progressing", "pending").status, "Unknown");
+    assert_eq!(web.wait_message("Progressing", "at work on revision 2").status, "Unknown");
     assert_eq!(world.release_writes(), writes);
 
     hold.remove();
@@ -146,7 +146,7 @@ fn a_pending_revision_is_waited_for_until_someone_forces() {
     web.wait_revision(1);
     abandon_an_upgrade(&world);
 
-    web.wait_message("Progressing", "pending");
+    web.wait_message("Progressing", "at work on revision 2");
     web.reconcile();
     assert_eq!(web.history(), ["1 deployed", "2 pending-upgrade"]);
 
@@ -263,4 +263,67 @@ fn an_uninstall_in_the_middle_of_a_rollout_is_not_undone() {
         release.approve(&plan).wait_ready();
         assert_eq!(world.data(name, "isUpgrade"), "false");
     }
+}
+
+/// The sample chart with a subchart that has defaults of its own, and prints `size` in RELEASE-cache.
+fn chart_with_subchart(size: &str) -> Chart {
+    let cache =
+        Chart::new("cache", "1.0.0").file("values.yaml", "size: 1\nprobe: {path: /}\nglobal: {zone: north}\n").file(
+            "templates/cache.yaml",
+            config_map_template("cache", &[("size", size), ("probe", "toJson .Values.probe")]),
+        );
+    let dependencies = json!([{"name": "cache", "version": "1.0.0"}]);
+    sample_chart().with_metadata("dependencies", dependencies).subchart(&cache)
+}
+
+#[test]
+fn reused_values_are_no_difference_in_a_chart_with_a_subchart() {
+    let world = World::new("reused");
+    world.charts.publish(&chart_with_subchart(".Values.size"));
+    let spec = |message| json!({"values": {"message": message, "global": {"tier": "a"}}, "externalValues": ["image"]});
+    for (name, helm) in HELMS {
+        let release = world.apply(name, &spec("one"));
+        release.wait_ready();
+        world.helm_set(helm, name, "image=app:2").run();
+        release.wait_adopted(2);
+
+        world.operator.kill();
+        world.helm_set(helm, name, "image=app:3").run();
+        release.apply(&spec("two"));
+        world.operator.restart();
+
+        release.wait_revision(4);
+        assert_eq!(world.live_values(name)["image"], "app:3");
+    }
+}
+
+#[test]
+fn a_hotfix_in_a_subchart_is_not_undone_by_another_edit() {
+    let world = World::new("hotfix");
+    let hotfix = world.charts.serve("hotfix.tgz", chart_with_subchart("2").archive());
+    world.charts.publish(&chart_with_subchart("1"));
+    let web = world.apply("web", &json!({}));
+    web.wait_ready();
+    world.helm(&["upgrade", "web", &hotfix]).run();
+    web.wait_plan();
+
+    let plan = web.apply(&json!({"values": {"message": "unrelated"}})).wait_plan();
+
+    assert!(plan.mentions("data.size"), "{plan:?}");
+}
+
+#[test]
+fn the_approval_of_a_reinstall_does_not_undo_a_second_uninstall() {
+    let world = World::new("twice");
+    let web = world.apply("web", &json!({"values": {"image": "app:missing"}}));
+    web.wait_message("Progressing", "cannot pull");
+    world.helm(&["uninstall", "web"]).run();
+    web.reconcile();
+    let first = web.wait_plan();
+    web.approve(&first).wait_message("Progressing", "cannot pull");
+
+    world.helm(&["uninstall", "web"]).run();
+
+    web.wait_plan_after(&first);
+    assert_eq!(web.history(), [""; 0]);
 }
