@@ -28,7 +28,7 @@ impl ObjectChange {
 }
 
 impl Diff<'_> {
-    /// Changes are told against the deployed revision, since a failed one has not landed. An object that equals it is
+    /// Changes are told against the deployed revision, since a failed one has not landed. A field that equals it is
     /// told against the failed one, whose changes the rollout takes back.
     pub fn objects(&self) -> Vec<ObjectChange> {
         let (against_deployed, _) = self.new.against(self.deployed);
@@ -39,10 +39,10 @@ impl Diff<'_> {
                 changes.push(ObjectChange::new(Verb::Add, &new.id, Vec::new(), self.masker));
                 continue;
             };
-            let base = attempted
-                .filter(|attempted| !new.differs_from(deployed) && new.differs_from(attempted))
-                .unwrap_or(deployed);
-            let fields = new.changes_from(base, self.masker);
+            let mut fields = new.changes_from(deployed, self.masker);
+            let told: BTreeSet<_> = fields.iter().map(|field| field.path.clone()).collect();
+            let taken_back = attempted.into_iter().flat_map(|attempted| new.changes_from(attempted, self.masker));
+            fields.extend(taken_back.filter(|field| !told.contains(&field.path)));
             if self.recreated.contains(&new.id) {
                 changes.push(ObjectChange::new(Verb::Recreate, &new.id, fields, self.masker));
             } else if !fields.is_empty() {
