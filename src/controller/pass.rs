@@ -156,8 +156,9 @@ impl Pass<'_> {
         let Some(landed) = history.newest().and_then(Revision::landed) else { return Ok(None) };
         if landed.stamp().is_adopted {
             self.yield_to_flux(false).await?;
+        } else {
+            rollout::trim(&self.scope, history).await?;
         }
-        rollout::trim(&self.scope, history).await?;
         self.memory.outage = None;
         Ok(Some(Outcome::Ready { landed, source: inputs.source }))
     }
