@@ -326,6 +326,10 @@ spec:
                     format: int32
                     minimum: 0.0
                     type: integer
+                  startedAt:
+                    description: When that record was made.
+                    format: date-time
+                    type: string
                 required:
                 - failures
                 - generation

@@ -83,6 +83,9 @@ pub struct Attempt {
     /// Helm's revision number, once the change has a record.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub revision: Option<u32>,
+    /// When that record was made.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub started_at: Option<Time>,
     /// The metadata.generation that asks for the change.
     pub generation: i64,
     /// How many revisions of this change have failed.

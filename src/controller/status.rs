@@ -122,13 +122,14 @@ fn applied(landed: &Landed, chart: ChartMetadata, previous: &Status) -> Applied 
 fn attempt(history: &History, outcome: &Outcome, generation: i64, previous: &Status) -> Attempt {
     let next_retry_at = if let Some(Next::Retry(at)) = outcome.next() { Some(time(at)) } else { None };
     let open = history.newest().filter(|newest| newest.landed().is_none());
-    let (revision, failures) = match open.and_then(|open| Some((open.number, open.stamp.as_ref()?))) {
-        Some((number, stamp)) => (Some(number), stamp.failures),
-        // The memory of a revision whose records are gone is what tells an uninstall from a new release.
-        None if history.all().is_empty() => (previous.attempt.as_ref().and_then(|attempt| attempt.revision), 0),
-        None => (None, 0),
-    };
-    Attempt { revision, generation, failures, next_retry_at }
+    let (revision, started_at, failures) =
+        match (open.and_then(|open| Some((open, open.stamp.as_ref()?))), &previous.attempt) {
+            (Some((open, stamp)), _) => (Some(open.number), open.metadata.creation_timestamp.clone(), stamp.failures),
+            // The memory of a revision whose records are gone is what tells an uninstall from a new release.
+            (None, Some(gone)) if history.all().is_empty() => (gone.revision, gone.started_at.clone(), 0),
+            (None, _) => (None, None, 0),
+        };
+    Attempt { revision, started_at, generation, failures, next_retry_at }
 }
 
 #[cfg(test)]
@@ -181,7 +182,10 @@ mod tests {
         let failing = Outcome::failing(Reason::RolloutFailed, "bad password hunter2", Next::Stalled);
         let after = report(&mut resource, &failing, &history, 20);
         assert_eq!(after.applied, before.applied);
-        assert_eq!(after.attempt, Some(Attempt { revision: Some(2), generation: 2, failures: 1, next_retry_at: None }));
+        assert_eq!(
+            after.attempt,
+            Some(Attempt { revision: Some(2), generation: 2, failures: 1, ..Attempt::default() })
+        );
         let conditions: Vec<_> =
             after.conditions.iter().map(|c| (c.type_.as_str(), c.status.as_str(), c.message.as_str())).collect();
         assert_eq!(conditions, [("Ready", "False", "bad password ***"), ("Stalled", "True", "bad password ***")]);

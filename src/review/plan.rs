@@ -141,13 +141,12 @@ pub async fn make_plan(
 /// Changes with the inputs, the render and what they would be rolled over. It is salted by the uids of the Secrets
 /// behind it, so that it confirms no guess at one.
 fn id(resource: &HelmRelease, history: &History, base: Base, prepared: &Prepared, render: Digest) -> String {
-    let applied = resource.status.as_ref().and_then(|status| status.applied.as_ref());
     let over = match base {
         Base::Own => String::new(),
         Base::Deployed(..) | Base::Failed(_) => {
             history.newest().map(|newest| newest.uid().to_owned()).unwrap_or_default()
         }
-        Base::Uninstalled => format!("uninstalled after {:?}", applied.map(|applied| applied.at.0.as_second())),
+        Base::Uninstalled => format!("uninstalled after {:?}", last_seen(resource, history)),
     };
     let digests = [
         Some(prepared.chart.digest),
@@ -164,6 +163,17 @@ fn id(resource: &HelmRelease, history: &History, base: Base, prepared: &Prepared
         .chain(prepared.lookups.salts.iter().cloned());
     // The letter keeps YAML from reading it as a number.
     format!("p{}", &Digest::of_parts(parts).hex()[..15])
+}
+
+/// Tells one uninstall from the next: when the release last landed, and when its last record was made.
+fn last_seen(resource: &HelmRelease, history: &History) -> [Option<i64>; 2] {
+    let status = resource.status.as_ref();
+    let landed = status.and_then(|status| Some(&status.applied.as_ref()?.at));
+    let started = match history.newest() {
+        Some(newest) => newest.metadata.creation_timestamp.as_ref(),
+        None => status.and_then(|status| status.attempt.as_ref()?.started_at.as_ref()),
+    };
+    [landed, started].map(|at| at.map(|at| at.0.as_second()))
 }
 
 fn chart_name(record: &Record) -> String {
