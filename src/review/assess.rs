@@ -8,6 +8,7 @@ use crate::{
     plan::{Base, Foreign, Likeness},
     release::{Content, History, Making, Record, Requests, Revision},
     rollout::{Desired, Error, Prepared, Scope},
+    values::External,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -31,11 +32,11 @@ pub async fn assess(
     let base = match (foreign, history.newest()) {
         (Some(Foreign::Deployed), Some(newest)) => {
             let record = scope.load(newest).await?;
-            let is_desired = matches(scope, helm, desired, history, &record).await?;
+            let is_desired = matches(scope, helm, desired, &desired.external, history, &record).await?;
             if is_desired && !is_forced {
                 return Ok(Assessment::Adopt);
             }
-            let is_last_landed = is_last_landed(scope, desired, history, &record).await?;
+            let is_last_landed = is_last_landed(scope, helm, desired, history, &record).await?;
             Base::Deployed(
                 newest.number,
                 Likeness { is_desired, is_last_landed, is_rollback: matches!(record.making(), Making::RollbackTo(_)) },
@@ -44,7 +45,7 @@ pub async fn assess(
         (Some(Foreign::Failed), Some(newest)) => Base::Failed(newest.number),
         (Some(_), _) => Base::Uninstalled,
         (None, Some(newest)) if !is_forced && differs_in_external_paths(newest, desired) => {
-            if matches(scope, helm, desired, history, &scope.load(newest).await?).await? {
+            if matches(scope, helm, desired, &desired.external, history, &scope.load(newest).await?).await? {
                 return Ok(Assessment::Restamp);
             }
             Base::Own
@@ -62,11 +63,12 @@ fn differs_in_external_paths(revision: &Revision, desired: &Desired) -> bool {
 }
 
 /// Whether the desired inputs are those of `record`, and render to its objects. A record holds no subchart's files,
-/// so only the objects show that one was edited.
+/// so only the objects show that one was edited. The `external` values are taken from `record`.
 async fn matches(
     scope: &Scope,
     helm: &Helm,
     desired: &Desired,
+    external: &External,
     history: &History,
     record: &Record,
 ) -> Result<bool, Error> {
@@ -81,14 +83,14 @@ async fn matches(
     } else {
         desired.chart.clone()
     };
-    let values = desired.external.overlay(&desired.values, &record.config, &record.rendered_text(), false);
+    let values = external.overlay(&desired.values, &record.config, &record.rendered_text(), false);
     let upgrade_to = rendered_as(scope, history, record).await?;
     let prepared = match Prepared::render(scope, helm, chart, values, upgrade_to).await {
         Err(Error::Render { cause, .. }) if cause.is_certain() => return Ok(false),
         prepared => prepared?,
     };
 
-    let (theirs, ours) = (Content::of(record, &desired.external), Content::of(&prepared.record, &desired.external));
+    let (theirs, ours) = (Content::of(record, external), Content::of(&prepared.record, external));
     if !theirs.has_chart_of(&ours) || !theirs.has_values_of(&ours) {
         return Ok(false);
     }
@@ -114,7 +116,13 @@ async fn rendered_as(scope: &Scope, history: &History, record: &Record) -> Resul
     Ok((making == Making::Upgrade).then_some(number))
 }
 
-async fn is_last_landed(scope: &Scope, desired: &Desired, history: &History, record: &Record) -> Result<bool, Error> {
+async fn is_last_landed(
+    scope: &Scope,
+    helm: &Helm,
+    desired: &Desired,
+    history: &History,
+    record: &Record,
+) -> Result<bool, Error> {
     let Some((landed, stamp)) = history.last_landed() else { return Ok(false) };
     // With nothing of Landfall's to roll out, a difference can only be theirs, in a place that records do not show.
     if stamp.fingerprint == desired.fingerprint {
@@ -122,5 +130,12 @@ async fn is_last_landed(scope: &Scope, desired: &Desired, history: &History, rec
     }
     let (theirs, ours) =
         (Content::of(record, &desired.external), Content::of(&scope.load(landed).await?, &desired.external));
-    Ok(theirs.has_chart_of(&ours) && theirs.has_values_of(&ours))
+    if !theirs.has_chart_of(&ours) || !theirs.has_values_of(&ours) {
+        return Ok(false);
+    }
+    // While the chart that landed is at hand, a render with their values shows whether they edited a subchart.
+    if stamp.fingerprint.chart == desired.fingerprint.chart {
+        return matches(scope, helm, desired, &External::everything(), history, record).await;
+    }
+    Ok(true)
 }

@@ -37,6 +37,10 @@ impl External {
         Ok(Self(patterns))
     }
 
+    pub fn everything() -> Self {
+        Self(vec![vec!["*".into()]])
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
