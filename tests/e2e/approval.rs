@@ -118,6 +118,21 @@ fn an_approval_covers_the_retries_of_its_plan() {
 }
 
 #[test]
+fn an_approved_rollout_lands_while_the_next_change_waits() {
+    let world = World::new("queued");
+    let web = world.apply("web", &manual(&json!({"image": "app:held"})));
+    let first = web.wait_plan();
+    web.approve(&first).wait_message("Progressing", "Deployment");
+    web.apply(&manual(&json!({"image": "app:2"}))).wait_plan_after(&first);
+
+    world.heal("app:held");
+
+    web.wait_status("the first change to land", |status| status["applied"]["revision"] == 1);
+    web.reconcile();
+    web.approve(&web.wait_plan_after(&first)).wait_revision(2);
+}
+
+#[test]
 fn an_old_approval_does_not_reinstall_what_someone_uninstalled() {
     let world = World::new("reinstall");
     let web = world.apply("web", &manual(&json!({})));

@@ -157,6 +157,22 @@ fn a_pending_revision_is_waited_for_until_someone_forces() {
 }
 
 #[test]
+fn a_revision_that_has_been_pending_for_hours_is_marked_failed_and_reviewed() {
+    let world = World::new("abandoned");
+    let web = world.apply("web", &json!({}));
+    web.wait_ready();
+    abandon_an_upgrade(&world);
+
+    let long_ago = (jiff::Timestamp::now().as_second() - 2 * 3600).to_string();
+    let labels = json!({"metadata": {"labels": {"createdAt": long_ago, "modifiedAt": long_ago}}});
+    world.api.patch("Secret", &world.namespace, "sh.helm.release.v1.web.v2", &labels);
+
+    assert!(web.wait_plan().mentions("data.message"));
+    assert_eq!(web.history(), ["1 deployed", "2 failed"]);
+    assert_eq!(world.data("web", "message"), "theirs");
+}
+
+#[test]
 fn a_failed_revision_waits_for_review_and_an_approval_mends_it() {
     let world = World::new("their-failure");
     let web = world.apply("web", &json!({}));
