@@ -30,7 +30,8 @@ fn unusable(error: impl std::error::Error + Send + Sync + 'static) -> Error {
 }
 
 impl Common {
-    pub async fn cluster(&self) -> Result<Cluster, Error> {
+    /// Reads the kubeconfig, and contacts nobody.
+    pub async fn config(&self) -> Result<Config, Error> {
         let options = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
         let config = match &self.kubeconfig {
             Some(path) => Config::from_custom_kubeconfig(Kubeconfig::read_from(path).map_err(unusable)?, &options)
@@ -39,7 +40,11 @@ impl Common {
             None if self.context.is_some() => Config::from_kubeconfig(&options).await.map_err(unusable)?,
             None => Config::infer().await.map_err(unusable)?,
         };
-        Cluster::connect(config).map_err(unusable)
+        Ok(config)
+    }
+
+    pub async fn cluster(&self) -> Result<Cluster, Error> {
+        Cluster::connect(self.config().await?).map_err(unusable)
     }
 
     pub async fn helm(&self) -> Result<Helm, Error> {

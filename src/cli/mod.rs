@@ -1,14 +1,26 @@
 //! The command line.
 
+mod approve;
 mod connect;
+mod control;
 mod error;
+mod input;
+mod plan;
+mod render;
+mod report;
 mod run;
+mod schema;
+mod select;
+mod status;
+mod terminal;
+mod values;
 
-use std::{io::Write, process::ExitCode};
+use std::{path::PathBuf, process::ExitCode};
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use connect::Common;
 use error::Error;
+use terminal::print;
 
 /// A Kubernetes operator for Helm releases. Nothing is marked applied until it has landed.
 #[derive(Parser)]
@@ -24,29 +36,65 @@ struct Arguments {
 enum Command {
     /// Run the operator
     Run(run::Arguments),
+    /// Show what would change. Exits with 0 for no changes, 2 for changes and 1 for an error
+    Plan(plan::Arguments),
+    /// Print the manifests of HelmReleases, without a cluster
+    Render(render::Arguments),
+    /// Show the plan that waits for approval, and approve it
+    Approve(approve::Arguments),
+    /// Show what has landed, what is being tried, and how each object is doing
+    Status(status::Arguments),
+    /// Show the final values, and the layer that each came from
+    Values(values::Arguments),
+    /// Have the operator ask the source and retry now, and wait until it has
+    Reconcile(control::Reconcile),
+    /// Stop all writes to releases
+    Suspend(control::Names),
+    /// Let suspended releases go on
+    Resume(control::Names),
     /// Print the HelmRelease CRD
-    Crd,
+    Crd(schema::Arguments),
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 pub async fn main() -> ExitCode {
-    let Arguments { command, common } = Arguments::parse();
-    let result = match command {
-        Command::Run(arguments) => run::run(&common, arguments).await,
-        Command::Crd => print(&crate::yaml::to_string(&crate::api::crd::definition())),
-    };
-    match result {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            eprintln!("error: {error}");
+    match parse() {
+        Ok(arguments) => Box::pin(dispatch(arguments)).await.unwrap_or_else(|error| {
+            terminal::complain(&error.to_string());
             ExitCode::FAILURE
+        }),
+        // clap's own exit code for a usage error is 2, which here means that a plan has changes.
+        Err(error) => {
+            _ = error.print();
+            ExitCode::from(u8::from(error.use_stderr()))
         }
     }
 }
 
-/// A reader that has had enough, such as `head`, is no error.
-fn print(text: &str) -> Result<(), Error> {
-    match std::io::stdout().write_all(text.as_bytes()) {
-        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(Error::Output(error)),
-        _ => Ok(()),
-    }
+fn parse() -> Result<Arguments, clap::Error> {
+    let program = PathBuf::from(std::env::args_os().next().unwrap_or_default());
+    let name = if program.ends_with("kubectl-landfall") { "kubectl landfall" } else { "landfall" };
+    Arguments::from_arg_matches(&Arguments::command().bin_name(name).try_get_matches()?)
+}
+
+async fn dispatch(Arguments { command, common }: Arguments) -> Result<ExitCode, Error> {
+    let result = match command {
+        Command::Run(arguments) => run::run(&common, arguments).await,
+        Command::Plan(arguments) => return plan::run(&common, arguments).await,
+        Command::Render(arguments) => render::run(&common, arguments).await,
+        Command::Approve(arguments) => approve::run(&common, arguments).await,
+        Command::Status(arguments) => status::run(&common, arguments).await,
+        Command::Values(arguments) => values::run(&common, arguments).await,
+        Command::Reconcile(arguments) => control::reconcile(&common, arguments).await,
+        Command::Suspend(names) => control::set_suspended(&common, names, true).await,
+        Command::Resume(names) => control::set_suspended(&common, names, false).await,
+        Command::Crd(arguments) => schema::run(&arguments),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "landfall", &mut script);
+            print(&String::from_utf8_lossy(&script))
+        }
+    };
+    result.map(|()| ExitCode::SUCCESS)
 }

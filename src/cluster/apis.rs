@@ -77,6 +77,31 @@ impl Apis {
         Self::indexed(version, core.items.into_iter().chain(named.items).collect())
     }
 
+    /// What Kubernetes 1.34 serves by default, for rendering without a cluster.
+    pub fn built_in() -> Self {
+        let mut groups = Vec::new();
+        for line in include_str!("built_in.txt").lines().filter(|line| !line.starts_with('#')) {
+            let words: Vec<_> = line.split(' ').collect();
+            let [api_version, kind, resource, scope, others @ ..] = &words[..] else { continue };
+            let subresources = others.iter().filter_map(|other| other.split_once('=')).map(|(name, kind)| {
+                Subresource { subresource: name.into(), response_kind: Some(Kind { kind: kind.into() }) }
+            });
+            let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
+            serve(
+                &mut groups,
+                group,
+                version,
+                Served {
+                    resource: (*resource).into(),
+                    response_kind: Kind { kind: (*kind).into() },
+                    scope: (*scope).into(),
+                    subresources: subresources.collect(),
+                },
+            );
+        }
+        Self::indexed(json!({"major": "1", "minor": "34", "gitVersion": "v1.34.0"}), groups)
+    }
+
     fn indexed(version: Value, groups: Vec<Group>) -> Self {
         let mut kinds: HashMap<_, Vec<_>> = HashMap::new();
         for group in &groups {
@@ -108,15 +133,17 @@ impl Apis {
                     continue;
                 }
                 let groups = extended.get_or_insert_with(|| self.groups.clone());
-                let new_group = Group { metadata: Name { name: group.into() }, versions: Vec::new() };
-                let versions = &mut find_or_push(groups, |known| known.metadata.name == group, new_group).versions;
-                let new_version = Version { version: version.into(), ..Version::default() };
-                find_or_push(versions, |known| known.version == version, new_version).resources.push(Served {
-                    resource: text(spec, "/names/plural").into(),
-                    response_kind: Kind { kind: kind.into() },
-                    scope: text(spec, "/scope").into(),
-                    subresources: Vec::new(),
-                });
+                serve(
+                    groups,
+                    group,
+                    version,
+                    Served {
+                        resource: text(spec, "/names/plural").into(),
+                        response_kind: Kind { kind: kind.into() },
+                        scope: text(spec, "/scope").into(),
+                        subresources: Vec::new(),
+                    },
+                );
             }
         }
         extended.map_or_else(|| self.clone(), |groups| Arc::new(Self::indexed(self.version.clone(), groups)))
@@ -163,6 +190,13 @@ impl Apis {
         (!resources.is_empty())
             .then(|| json!({"kind": "APIResourceList", "groupVersion": api_version, "resources": resources}))
     }
+}
+
+fn serve(groups: &mut Vec<Group>, group: &str, version: &str, served: Served) {
+    let new_group = Group { metadata: Name { name: group.into() }, versions: Vec::new() };
+    let versions = &mut find_or_push(groups, |known| known.metadata.name == group, new_group).versions;
+    let new_version = Version { version: version.into(), ..Version::default() };
+    find_or_push(versions, |known| known.version == version, new_version).resources.push(served);
 }
 
 fn find_or_push<T>(list: &mut Vec<T>, is_it: impl Fn(&T) -> bool, new: T) -> &mut T {

@@ -37,7 +37,8 @@ impl From<ConfigMap> for Holder {
 #[derive(Clone, Default, PartialEq)]
 pub struct Holders(BTreeMap<(HolderKind, String), Holder>);
 
-fn named(resource: &HelmRelease) -> BTreeSet<(HolderKind, &str)> {
+/// The kind and name of each ConfigMap and Secret that it refers to.
+pub fn named(resource: &HelmRelease) -> BTreeSet<(HolderKind, &str)> {
     let files = resource.spec.values_from.iter().map(|file| (file.kind, file.name.as_str()));
     let keys =
         resource.spec.set.iter().filter_map(|set| set.value_from.as_ref()).map(|key| (key.kind, key.name.as_str()));
@@ -56,18 +57,35 @@ pub fn references(resource: &HelmRelease) -> Vec<Address> {
     named(resource).into_iter().map(|(kind, name)| address(resource, kind, name)).collect()
 }
 
+impl Holder {
+    /// Reads it in the namespace of `resource`.
+    pub async fn read(
+        cluster: &Cluster,
+        resource: &HelmRelease,
+        kind: HolderKind,
+        name: &str,
+    ) -> Result<Option<Self>, cluster::Error> {
+        let address = address(resource, kind, name);
+        Ok(match kind {
+            HolderKind::ConfigMap => cluster.get::<ConfigMap>(&address).await?.map(Self::from),
+            HolderKind::Secret => cluster.get::<Secret>(&address).await?.map(Self::from),
+        })
+    }
+}
+
 impl Holders {
     pub async fn read(cluster: &Cluster, resource: &HelmRelease) -> Result<Self, cluster::Error> {
         let mut holders = Self::default();
         for (kind, name) in named(resource) {
-            let address = address(resource, kind, name);
-            let holder = match kind {
-                HolderKind::ConfigMap => cluster.get::<ConfigMap>(&address).await?.map(Holder::from),
-                HolderKind::Secret => cluster.get::<Secret>(&address).await?.map(Holder::from),
-            };
-            holders.0.extend(holder.map(|holder| ((kind, name.to_owned()), holder)));
+            if let Some(holder) = Holder::read(cluster, resource, kind, name).await? {
+                holders.insert(kind, name, holder);
+            }
         }
         Ok(holders)
+    }
+
+    pub fn insert(&mut self, kind: HolderKind, name: &str, holder: Holder) {
+        self.0.insert((kind, name.to_owned()), holder);
     }
 
     pub fn get(&self, kind: HolderKind, name: &str) -> Option<&Holder> {

@@ -4,6 +4,6 @@ mod holders;
 mod layers;
 mod source;
 
-pub use holders::{Holders, references};
+pub use holders::{Holder, Holders, named, references};
 pub use layers::{Error as ValuesError, values};
 pub use source::source;

@@ -131,6 +131,16 @@ impl Values {
         Digest::of_parts(salts.into_iter().map(String::as_bytes).chain([canonical.as_slice()]))
     }
 
+    /// Each scalar and empty collection, in order, with the layer that gave it.
+    pub fn leaves(&self) -> Vec<(Path, Value, &Origin)> {
+        let mut origins = self.leaf_origins.iter().map(|&at| &self.origins[at]);
+        let mut leaves = Vec::new();
+        path::for_each_leaf(&self.tree, |path, value| {
+            leaves.extend(origins.next().map(|origin| (path.clone(), value.clone(), origin)));
+        });
+        leaves
+    }
+
     /// The leaves that came from a Secret.
     pub fn secret_paths(&self) -> Vec<Path> {
         let mut origins = self.leaf_origins.iter().map(|&at| &self.origins[at]);

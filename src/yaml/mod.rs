@@ -2,6 +2,7 @@
 //!
 //! A YAML 1.2 reader would silently give other values for `0644`, `yes` or `1_000`.
 
+mod locate;
 mod reader;
 mod scalar;
 #[cfg(test)]
@@ -10,6 +11,7 @@ mod tests;
 use serde::Serialize;
 use serde_json::Value;
 
+pub use locate::line_of;
 use reader::Reader;
 pub use scalar::go_float;
 
@@ -41,6 +43,12 @@ pub fn parse_documents(text: &str) -> Result<Vec<Value>, Error> {
         }
     }
     Ok(documents)
+}
+
+/// Reads every document, each with the index that [`line_of`] knows it by.
+pub fn parse_numbered(text: &str) -> Result<Vec<(usize, Value)>, Error> {
+    let mut reader = Reader::new(text);
+    std::iter::from_fn(|| reader.next_document().transpose()).enumerate().map(|(at, read)| Ok((at, read?))).collect()
 }
 
 /// Writes block-style YAML that readers of both 1.1 and 1.2 take for the same data.

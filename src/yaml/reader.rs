@@ -33,20 +33,19 @@ pub struct Reader<'a> {
     position: Marker,
 }
 
+pub fn parser(text: &str) -> Parser<'_, StrInput<'_>> {
+    let options = granit_parser::options! {
+        emit_comments: false,
+        bom_inside_document_as_content: true,
+        block_scalar_eof_without_line_feed: true,
+        block_scalar_indent_at_least_one: true,
+    };
+    Parser::new_from_str_with_options(text, options)
+}
+
 impl<'a> Reader<'a> {
     pub fn new(text: &'a str) -> Self {
-        let options = granit_parser::options! {
-            emit_comments: false,
-            bom_inside_document_as_content: true,
-            block_scalar_eof_without_line_feed: true,
-            block_scalar_indent_at_least_one: true,
-        };
-        Self {
-            parser: Parser::new_from_str_with_options(text, options),
-            anchors: HashMap::new(),
-            copied_bytes: 0,
-            position: Marker::new(0, 1, 0),
-        }
+        Self { parser: parser(text), anchors: HashMap::new(), copied_bytes: 0, position: Marker::new(0, 1, 0) }
     }
 
     pub fn next_document(&mut self) -> Result<Option<Value>, Error> {

@@ -3,6 +3,8 @@
 mod adoption;
 mod approval;
 mod bad_input;
+mod cli;
+mod cli_files;
 mod deletion;
 mod helm_cli;
 mod hooks;

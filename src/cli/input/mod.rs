@@ -1,0 +1,216 @@
+//! The HelmReleases, ConfigMaps and Secrets in files as a GitOps repository holds them.
+
+mod check;
+pub mod files;
+#[cfg(test)]
+mod tests;
+
+use std::{collections::BTreeMap, io, sync::Arc};
+
+use k8s_openapi::api::core::v1::{ConfigMap, Secret};
+use serde_json::{Value, json};
+
+use self::{check::Fault, files::Text};
+use super::schema;
+use crate::{
+    api::{HelmRelease, HolderKind},
+    inputs::Holder,
+    manifest::text,
+    yaml,
+};
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("cannot read {name}: {cause}")]
+    Unreadable { name: String, cause: io::Error },
+    #[error("cannot read a folder: {0}")]
+    Folder(walkdir::Error),
+    #[error("{0} is larger than the limit of {limit} MiB", limit = files::MAX_MIB)]
+    TooLarge(String),
+    #[error("{0} is not UTF-8 text; save it as UTF-8")]
+    NotText(String),
+    #[error("{name}, {cause}")]
+    Syntax { name: String, cause: yaml::Error },
+    /// Each names the file, the line and the field.
+    #[error("{}", .0.join("\n"))]
+    Invalid(Vec<String>),
+    #[error("{object} is given twice, and differently: at {first} and at {second}; pass one, or kustomize's output")]
+    Twice { object: String, first: String, second: String },
+    #[error(
+        "the input holds no HelmRelease of apiVersion landfall.dev/v1; `landfall import --from-flux` converts Flux's"
+    )]
+    NoRelease,
+}
+
+/// An object, and where it was written.
+struct Document {
+    body: Value,
+    text: Arc<Text>,
+    index: usize,
+    /// The way to it through Lists.
+    path: Vec<String>,
+}
+
+impl Document {
+    fn place(&self, field: &[String]) -> String {
+        let line = yaml::line_of(&self.text.content, self.index, &[&self.path, field].concat());
+        format!("{}:{line}", self.text.name)
+    }
+
+    fn judge(&self, faults: &[Fault]) -> Result<(), Error> {
+        const SHOWN: usize = 20;
+        let describe = |fault: &Fault| {
+            let field = if fault.path.is_empty() { text(&self.body, "/kind").to_owned() } else { fault.field() };
+            format!("{}: {field}: {}", self.place(&fault.path), fault.cause)
+        };
+        if faults.is_empty() { Ok(()) } else { Err(Error::Invalid(faults.iter().take(SHOWN).map(describe).collect())) }
+    }
+
+    fn refusal(&self, field: &str, cause: &str) -> Error {
+        let path: Vec<_> = field.split('.').map(str::to_owned).collect();
+        Error::Invalid(vec![format!("{}: {field}: {cause}", self.place(&path))])
+    }
+
+    /// The body, if it fits `schema`, less the metadata that only the API server may set.
+    fn checked(&self, schema: &Value) -> Result<Value, Error> {
+        let mut body = self.body.clone();
+        if let Some(fields) = body.as_object_mut() {
+            fields.remove("status");
+        }
+        self.judge(&check::shape(schema, &mut body))?;
+        self.judge(&check::rules(schema, &body, None))?;
+        if let Some(metadata) = body["metadata"].as_object_mut() {
+            metadata.retain(|field, _| ["name", "namespace", "labels", "annotations"].contains(&field.as_str()));
+        }
+        Ok(body)
+    }
+}
+
+/// Kind, namespace and name.
+type Key = (String, String, String);
+
+/// A ConfigMap or Secret of the input.
+pub enum Given {
+    Usable(Holder),
+    /// By SOPS. Holds the file and the line.
+    Encrypted(String),
+}
+
+#[derive(Default)]
+pub struct Input {
+    documents: BTreeMap<Key, Vec<Document>>,
+    /// By namespace and name.
+    pub releases: Vec<HelmRelease>,
+    pub warnings: Vec<String>,
+}
+
+impl Input {
+    /// Objects that name no namespace are in `namespace`. If `is_demanded`, no HelmRelease may name another.
+    pub fn parse(texts: Vec<Text>, namespace: &str, is_demanded: bool) -> Result<Self, Error> {
+        let mut input = Self::default();
+        for text in texts {
+            // Files that were joined keep their byte order marks, which kubectl accepts.
+            let text = Arc::new(Text { content: text.content.replace("\n\u{feff}", "\n"), ..text });
+            match yaml::parse_numbered(&text.content) {
+                Ok(documents) => {
+                    for (index, body) in documents {
+                        input.add(Document { body, text: text.clone(), index, path: Vec::new() }, namespace);
+                    }
+                }
+                Err(cause) if text.is_incidental && !may_matter(&text.content) => {
+                    input.warnings.push(format!("skipped {}, which is not YAML: {cause}", text.name));
+                }
+                Err(cause) => return Err(Error::Syntax { name: text.name.clone(), cause }),
+            }
+        }
+
+        let schema = schema::helm_release();
+        let mut faults = Vec::new();
+        for key in input.documents.keys().filter(|(kind, ..)| kind == "HelmRelease") {
+            match input.release(key, &schema, is_demanded.then_some(namespace)) {
+                Ok(release) => input.releases.extend(release),
+                Err(error) => faults.push(error.to_string()),
+            }
+        }
+        match (faults.is_empty(), input.releases.is_empty()) {
+            (false, _) => Err(Error::Invalid(faults)),
+            (true, true) => Err(Error::NoRelease),
+            (true, false) => Ok(input),
+        }
+    }
+
+    fn add(&mut self, mut document: Document, namespace: &str) {
+        if text(&document.body, "/kind").ends_with("List")
+            && let Some(Value::Array(items)) = document.body.get_mut("items").map(Value::take)
+        {
+            for (at, body) in items.into_iter().enumerate() {
+                let path = [document.path.clone(), vec!["items".into(), at.to_string()]].concat();
+                self.add(Document { body, path, text: document.text.clone(), index: document.index }, namespace);
+            }
+            return;
+        }
+        let body = &document.body;
+        let kind = match (text(body, "/apiVersion"), text(body, "/kind")) {
+            ("v1", kind @ ("ConfigMap" | "Secret")) => kind,
+            // What was meant to be one is checked, so that a slip in these two fields does not hide it.
+            ("", "HelmRelease") => "HelmRelease",
+            (version, _) if version.to_lowercase().starts_with("landfall") => "HelmRelease",
+            _ => return,
+        };
+        let namespace = body["metadata"]["namespace"].as_str().unwrap_or(namespace);
+        let key = (kind.to_owned(), namespace.to_owned(), text(body, "/metadata/name").to_owned());
+        self.documents.entry(key).or_default().push(document);
+    }
+
+    fn only(&self, key: &Key) -> Result<Option<&Document>, Error> {
+        let Some((first, others)) = self.documents.get(key).and_then(|all| all.split_first()) else { return Ok(None) };
+        let Some(second) = others.iter().find(|other| other.body != first.body) else { return Ok(Some(first)) };
+        let (kind, namespace, name) = key;
+        let object = format!("{kind} {namespace}/{name}");
+        Err(Error::Twice { object, first: first.place(&[]), second: second.place(&[]) })
+    }
+
+    fn release(&self, key: &Key, schema: &Value, demanded: Option<&str>) -> Result<Option<HelmRelease>, Error> {
+        let Some(document) = self.only(key)? else { return Ok(None) };
+        let mut body = document.checked(schema)?;
+        if let Some(demanded) = demanded.filter(|demanded| *demanded != key.1) {
+            let cause = format!("is not {demanded}, which --namespace names; leave one of them out");
+            return Err(document.refusal("metadata.namespace", &cause));
+        }
+        body["metadata"]["namespace"] = key.1.as_str().into();
+        serde_json::from_value(body).map(Some).map_err(|error| document.refusal("spec", &error.to_string()))
+    }
+
+    /// Refuses a change from `live` that the API server would refuse.
+    pub fn check_change(&self, live: &HelmRelease) -> Result<(), Error> {
+        let key = ("HelmRelease".into(), live.namespace().into(), live.name().into());
+        let Some(document) = self.only(&key)? else { return Ok(()) };
+        let schema = schema::helm_release();
+        document.judge(&check::rules(&schema, &document.checked(&schema)?, Some(&json!(live))))
+    }
+
+    /// Only those that are asked for are checked, as the rest are no business of Landfall's.
+    pub fn holder(&self, kind: HolderKind, namespace: &str, name: &str) -> Result<Option<Given>, Error> {
+        let Some(document) = self.only(&(kind.as_str().into(), namespace.into(), name.into()))? else {
+            return Ok(None);
+        };
+        if document.body.get("sops").is_some() {
+            return Ok(Some(Given::Encrypted(document.place(&[]))));
+        }
+        let body = document.checked(&schema::holder(kind))?;
+        let (holder, field, plain) = match kind {
+            HolderKind::ConfigMap => {
+                (serde_json::from_value::<ConfigMap>(body).map(Holder::from), "binaryData", "data")
+            }
+            HolderKind::Secret => (serde_json::from_value::<Secret>(body).map(Holder::from), "data", "stringData"),
+        };
+        let not_base64 = |_| document.refusal(field, &format!("a value is not base64; plain text goes in {plain}"));
+        Ok(Some(Given::Usable(holder.map_err(not_base64)?)))
+    }
+}
+
+/// Whether a text that cannot be parsed seems to hold an object that a plan depends on.
+fn may_matter(content: &str) -> bool {
+    let is_kind = |line: &str| line.contains("kind") && (line.contains("ConfigMap") || line.contains("Secret"));
+    content.contains("landfall.dev/") || content.lines().any(is_kind)
+}
