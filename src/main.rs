@@ -9,6 +9,7 @@ mod cluster;
 mod controller;
 mod digest;
 mod helm;
+mod import;
 mod inputs;
 mod lane;
 mod manifest;

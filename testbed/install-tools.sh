@@ -9,6 +9,8 @@ tools=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)/.tools
 kubernetes=https://dl.k8s.io/release/v@VERSION@/bin/linux/@ARCH@
 etcd=https://github.com/etcd-io/etcd/releases/download/v@VERSION@
 helm=https://get.helm.sh/helm-v@VERSION@-linux-@ARCH@.tar.gz
+tofu=https://github.com/opentofu/opentofu/releases/download/v@VERSION@/tofu_@VERSION@
+provider=https://releases.hashicorp.com/terraform-provider-helm/@VERSION@/terraform-provider-helm_@VERSION@
 
 # "program" is the file's name in the package or archive. "-": the makers publish no checksums.
 # name                  version program                 conda package     release                                       checksums
@@ -19,6 +21,8 @@ kube-controller-manager 1.34.3  kube-controller-manager kubernetes-server $kuber
 kubectl                 1.34.3  kubectl                 kubernetes-client $kubernetes/kubectl                           $kubernetes/kubectl.sha256
 helm                    4.2.0   helm                    kubernetes-helm   $helm                                         $helm.sha256sum
 helm3                   3.19.0  helm                    kubernetes-helm   $helm                                         $helm.sha256sum
+tofu                    1.11.5  tofu                    opentofu          ${tofu}_linux_@ARCH@.tar.gz                   ${tofu}_SHA256SUMS
+terraform-provider-helm 3.1.2   terraform-provider-helm terraform-provider-helm ${provider}_linux_@ARCH@.zip            ${provider}_SHA256SUMS
 shellcheck              0.11.0  shellcheck              shellcheck        -                                             -
 "
 
@@ -57,6 +61,9 @@ from_release() {
   if [[ $file == *.tar.gz ]]; then
     tar -xzf "$file" -C "$work/unpacked"
     file=$(find "$work/unpacked" -type f -name "$program" -print -quit)
+  elif [[ $file == *.zip ]]; then
+    unzip -q "$file" -d "$work/unpacked"
+    file=$(find "$work/unpacked" -type f -name "${program}_v$version*" -print -quit)
   fi
   install -m 755 "$file" "$prefix/bin/$program"
   rm -rf "$work"
@@ -77,6 +84,11 @@ install_tool() {
   if command -v micromamba >/dev/null; then
     micromamba create --yes --quiet --prefix "$unfinished/prefix" --override-channels --channel conda-forge \
       "$package=$version" >&2
+    # A Terraform provider is packaged in a plugin folder.
+    if [[ -d $unfinished/prefix/plugins ]]; then
+      mkdir -p "$unfinished/prefix/bin"
+      find "$unfinished/prefix/plugins" -type f -name "${program}_v$version*" -exec ln {} "$unfinished/prefix/bin/$program" \;
+    fi
   else
     from_release "$unfinished/prefix" "$version" "$program" "$release" "$checksums"
   fi

@@ -17,6 +17,7 @@ mod index;
 mod memo;
 mod metadata;
 mod prepared;
+pub mod repositories;
 mod schema;
 mod source;
 #[cfg(test)]

@@ -62,6 +62,8 @@ pub enum Error {
     #[error(transparent)]
     Helm(#[from] helm::ContractError),
     #[error(transparent)]
+    Import(#[from] super::import::Error),
+    #[error(transparent)]
     Operator(#[from] controller::Error),
 }
 

@@ -4,6 +4,7 @@ mod approve;
 mod connect;
 mod control;
 mod error;
+mod import;
 mod input;
 mod plan;
 mod render;
@@ -52,6 +53,8 @@ enum Command {
     Suspend(control::Names),
     /// Let suspended releases go on
     Resume(control::Names),
+    /// Print HelmReleases for releases that Helm, Terraform or Flux made
+    Import(import::Arguments),
     /// Print the HelmRelease CRD
     Crd(schema::Arguments),
     /// Print a completion script for a shell
@@ -89,6 +92,7 @@ async fn dispatch(Arguments { command, common }: Arguments) -> Result<ExitCode, 
         Command::Reconcile(arguments) => control::reconcile(&common, arguments).await,
         Command::Suspend(names) => control::set_suspended(&common, names, true).await,
         Command::Resume(names) => control::set_suspended(&common, names, false).await,
+        Command::Import(arguments) => import::run(&common, arguments).await,
         Command::Crd(arguments) => schema::run(&arguments),
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -8,6 +8,7 @@ mod merge;
 mod node;
 mod path;
 mod set;
+pub mod split;
 #[cfg(test)]
 mod tests;
 

@@ -1,0 +1,72 @@
+//! The repositories that the user has added with `helm repo add`.
+
+use std::{
+    env, fs,
+    io::{self, BufReader},
+    path::PathBuf,
+    sync::OnceLock,
+};
+
+use super::index::Index;
+use crate::{
+    manifest::{items, text},
+    yaml,
+};
+
+pub struct Repository {
+    pub name: String,
+    pub url: String,
+    /// Whether Helm has a login or certificates for it.
+    pub has_credentials: bool,
+    cached_index: OnceLock<Option<Index>>,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("cannot read Helm's list of repositories, {}: {cause}; mend it, or set HELM_REPOSITORY_CONFIG", path.display())]
+pub struct Error {
+    path: PathBuf,
+    cause: Box<dyn std::error::Error + Send + Sync>,
+}
+
+impl Repository {
+    /// Whether the index from the last `helm repo update` has this chart.
+    pub fn is_known_to_have(&self, chart: &str, version: &str) -> bool {
+        let index = self.cached_index.get_or_init(|| {
+            let folder = variable("HELM_REPOSITORY_CACHE")
+                .or_else(|| Some(helm_home("CACHE", ".cache", "Library/Caches")?.join("repository")))?;
+            let file = fs::File::open(folder.join(format!("{}-index.yaml", self.name))).ok()?;
+            Index::read(BufReader::new(file)).ok()
+        });
+        index.as_ref().is_some_and(|index| index.select(chart, version).is_ok())
+    }
+}
+
+/// Reads the file that Helm would read. A user who has none has no repositories.
+pub fn of_user() -> Result<Vec<Repository>, Error> {
+    let path = variable("HELM_REPOSITORY_CONFIG")
+        .or_else(|| Some(helm_home("CONFIG", ".config", "Library/Preferences")?.join("repositories.yaml")));
+    let Some(path) = path else { return Ok(Vec::new()) };
+    let file = match fs::read_to_string(&path) {
+        Ok(file) => file,
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
+        Err(error) => return Err(Error { path, cause: error.into() }),
+    };
+    let file = yaml::parse(&file).map_err(|error| Error { path, cause: error.into() })?;
+    let repositories = items(&file, "/repositories").iter().map(|entry| Repository {
+        name: text(entry, "/name").to_owned(),
+        url: text(entry, "/url").to_owned(),
+        has_credentials: ["/username", "/certFile", "/caFile"].iter().any(|field| !text(entry, field).is_empty()),
+        cached_index: OnceLock::new(),
+    });
+    Ok(repositories.collect())
+}
+
+fn variable(name: &str) -> Option<PathBuf> {
+    env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
+}
+
+fn helm_home(kind: &str, on_linux: &str, on_macos: &str) -> Option<PathBuf> {
+    let default = || Some(env::home_dir()?.join(if cfg!(target_os = "macos") { on_macos } else { on_linux }));
+    variable(&format!("HELM_{kind}_HOME"))
+        .or_else(|| Some(variable(&format!("XDG_{kind}_HOME")).or_else(default)?.join("helm")))
+}

@@ -1,0 +1,186 @@
+//! Completes a draft against the release itself: finds its source, and checks that it would be adopted as it is.
+
+use std::{error::Error, fmt::Write, sync::Arc, time::Duration};
+
+use super::Skipped;
+use crate::{
+    chart::{self, Chart, Charts, Freshness, repositories::Repository},
+    cluster::Cluster,
+    helm::{Helm, StoreError},
+    import::{Draft, helm, source},
+    inputs::{self, Holders},
+    plan::Plan,
+    release::Record,
+    review,
+    rollout::{Desired, Scope},
+};
+
+pub struct Checker<'a> {
+    pub cluster: &'a Cluster,
+    pub helm: Helm,
+    pub charts: Charts,
+    pub source: Option<String>,
+    /// Whether `source` was given for one release, as against one of several.
+    pub is_told: bool,
+    pub repositories: Vec<Repository>,
+}
+
+enum Verdict {
+    Matches,
+    Differs(String),
+    /// The chart could not be had.
+    Unfetched(chart::Error),
+    Unchecked(String),
+}
+
+/// A draft with a source that may be the right one.
+struct Candidate {
+    draft: Draft,
+    /// Whether there is reason to believe in it even if the chart cannot be fetched.
+    is_vouched_for: bool,
+}
+
+impl Checker<'_> {
+    pub async fn complete(&self, draft: Draft) -> Result<Draft, Skipped> {
+        let (mut draft, verdict) = match (self.deployed(&draft).await, draft.has_source()) {
+            (Ok(Some(record)), true) => self.fit(draft, &record).await,
+            (Ok(Some(record)), false) => self.find_source(&draft, &record).await?,
+            (Ok(None), true) => (
+                draft,
+                Verdict::Unchecked("this cluster has no such deployed release, so it would be installed".into()),
+            ),
+            (Ok(None), false) => return Err(Skipped::NotDeployed),
+            (Err(error), true) => (draft, Verdict::Unchecked(error.to_string())),
+            (Err(error), false) => return Err(error.into()),
+        };
+        draft.notes.extend(match verdict {
+            Verdict::Matches => None,
+            Verdict::Differs(summary) => {
+                Some(format!("it differs from the deployed release ({summary}); `landfall plan -f` shows how"))
+            }
+            Verdict::Unfetched(error) => Some(format!("not checked against the release: {error}")),
+            Verdict::Unchecked(cause) => Some(format!("not checked against the release: {cause}")),
+        });
+        Ok(draft)
+    }
+
+    async fn deployed(&self, draft: &Draft) -> Result<Option<Record>, StoreError> {
+        let store = Scope::new(self.cluster.clone(), &draft.resource).store;
+        match store.history().await?.deployed() {
+            Some(revision) => Ok(Some(store.load(revision).await?)),
+            None => Ok(None),
+        }
+    }
+
+    /// Two repositories may hold different charts under one name and version, so one that matches is preferred.
+    async fn find_source(&self, draft: &Draft, record: &Record) -> Result<(Draft, Verdict), Skipped> {
+        let (name, version) = (record.chart_metadata().name, helm::chart_version(record));
+        let mut fallback = None;
+        let mut tried = String::new();
+        for Candidate { draft, is_vouched_for } in self.candidates(draft, &name, &version) {
+            match self.fit(draft, record).await {
+                (draft, Verdict::Matches) => return Ok((draft, Verdict::Matches)),
+                (_, Verdict::Unfetched(error)) if !is_vouched_for => {
+                    if error.is_outage() {
+                        _ = write!(tried, "\n{error}");
+                    }
+                }
+                other => _ = fallback.get_or_insert(other),
+            }
+        }
+        fallback.ok_or_else(|| {
+            draft.notes.iter().for_each(|note| _ = write!(tried, "\n{note}"));
+            Skipped::NoSource { chart: format!("chart {name} {version}"), tried }
+        })
+    }
+
+    fn candidates(&self, draft: &Draft, name: &str, version: &str) -> Vec<Candidate> {
+        let mut candidates = Vec::new();
+        if let Some(address) = &self.source {
+            let mut draft = draft.clone();
+            draft.set_source(address, name, version);
+            // One archive cannot stand for the charts of several releases.
+            let is_repository = draft.resource.spec.chart.url.is_none();
+            if self.is_told || is_repository {
+                candidates.push(Candidate { draft, is_vouched_for: self.is_told || source::is_oci(address) });
+            }
+        }
+        let mut repositories: Vec<_> = self
+            .repositories
+            .iter()
+            .map(|repository| (repository, repository.is_known_to_have(name, version)))
+            .collect();
+        repositories.sort_by_key(|(_, has_it)| !has_it);
+        for (repository, is_vouched_for) in repositories {
+            let mut draft = draft.clone();
+            draft.set_repository(&repository.url, name, version);
+            if repository.has_credentials {
+                let alias = &repository.name;
+                draft
+                    .notes
+                    .push(format!("Helm's credentials for {alias} are left out; Landfall will ask without them"));
+            }
+            candidates.push(Candidate { draft, is_vouched_for });
+        }
+        candidates
+    }
+
+    /// Varies what another tool leaves open, until the draft matches: the version within a range, and numbers' types.
+    async fn fit(&self, mut draft: Draft, record: &Record) -> (Draft, Verdict) {
+        let mut chart = self.fetch(&draft).await;
+        let deployed = helm::chart_version(record);
+        if let (Ok(newest), Some(range)) = (&chart, &mut draft.resource.spec.chart.version)
+            && newest.version != deployed
+            && newest.version != record.chart_metadata().version
+        {
+            let note = format!("version {range:?} would now give {}, so it is pinned to {deployed}", newest.version);
+            draft.notes.push(note);
+            *range = deployed;
+            chart = self.fetch(&draft).await;
+        }
+        let chart = match chart {
+            Ok(chart) => chart,
+            Err(error) => return (draft, Verdict::Unfetched(error)),
+        };
+        let verdict = match self.plan(&draft, &chart).await {
+            Ok(plan) if !plan.changes() => return (draft, Verdict::Matches),
+            // The type of a number shows only in what is rendered.
+            Ok(plan) if plan.chart.is_some() || !plan.values.is_empty() => return (draft, differs(&plan)),
+            Ok(plan) => differs(&plan),
+            Err(error) => Verdict::Unchecked(error.to_string()),
+        };
+        for integers in helm::other_typings(record, &draft.integers) {
+            let other = Draft { integers, ..draft.clone() };
+            if self.plan(&other, &chart).await.is_ok_and(|plan| !plan.changes()) {
+                return (other, Verdict::Matches);
+            }
+        }
+        (draft, verdict)
+    }
+
+    async fn fetch(&self, draft: &Draft) -> Result<Arc<Chart>, chart::Error> {
+        let freshness = Freshness { max_age: Duration::MAX, not_before: None };
+        self.charts.fetch(&inputs::source(&draft.resource.spec.chart), freshness).await
+    }
+
+    async fn plan(&self, draft: &Draft, chart: &Arc<Chart>) -> Result<Plan, Box<dyn Error>> {
+        let resource = draft.documents(false).resource;
+        let values = inputs::values(&resource, &Holders::read(self.cluster, &resource).await?)?;
+        let scope = Scope::new(self.cluster.clone(), &resource);
+        draft
+            .sensitive
+            .iter()
+            .filter_map(|path| path.get(&draft.values))
+            .for_each(|value| scope.masker().add_value(value));
+        let desired = Desired::new(&resource.spec, chart.clone(), values)?;
+        let previewed = Box::pin(review::preview(&scope, &self.helm, &resource, &desired)).await;
+        Ok(previewed.map_err(|error| scope.mask(&error.to_string()))?)
+    }
+}
+
+fn differs(plan: &Plan) -> Verdict {
+    let parts =
+        [("chart", plan.chart.is_some()), ("values", !plan.values.is_empty()), ("objects", !plan.objects.is_empty())];
+    let parts: Vec<_> = parts.into_iter().filter_map(|(part, differs)| differs.then_some(part)).collect();
+    Verdict::Differs(if parts.is_empty() { "its history".into() } else { parts.join(", ") })
+}

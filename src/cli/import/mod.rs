@@ -1,0 +1,126 @@
+//! `landfall import`.
+
+mod check;
+mod find;
+mod next_steps;
+
+use std::{io, path::PathBuf};
+
+use self::check::Checker;
+use super::{Common, print, terminal};
+use crate::{
+    chart::repositories,
+    cluster,
+    helm::StoreError,
+    import::{self, source, terraform::StateError},
+};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The release, or with --from-flux Flux's HelmRelease [default: all]
+    #[arg(conflicts_with = "all_namespaces")]
+    name: Option<String>,
+    /// The namespace to look in [default: the context's; with --from-terraform, all]
+    #[arg(long, short, value_name = "NAMESPACE", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    namespace: Option<String>,
+    /// Look in all namespaces
+    #[arg(long, short = 'A')]
+    all_namespaces: bool,
+    /// The chart's repository, archive or oci:// address, where nothing else tells it [default: a match in your Helm repositories]
+    #[arg(long, value_name = "URL")]
+    source: Option<String>,
+    /// Convert Flux's HelmReleases in the cluster, with their sources
+    #[arg(long, conflicts_with = "from_terraform")]
+    from_flux: bool,
+    /// Convert the helm_release resources of a state file; - reads standard input
+    #[arg(long, value_name = "STATE")]
+    from_terraform: Option<PathBuf>,
+    /// Put values that are known to be sensitive in a separate Secret
+    #[arg(long)]
+    secret: bool,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("cannot read {}: {cause}", path.display())]
+    StateFile { path: PathBuf, cause: io::Error },
+    #[error("cannot read {}: {cause}; `terraform state pull` writes one", path.display())]
+    State { path: PathBuf, cause: StateError },
+    #[error("--source must be a URL that starts with https://, http:// or oci://")]
+    Source,
+    #[error("this cluster does not serve Flux's HelmRelease kind; check --context")]
+    NoFlux,
+    #[error("found no {0}")]
+    NothingFound(String),
+    #[error("{failed} of {all} not imported")]
+    Incomplete { failed: usize, all: usize },
+    #[error(transparent)]
+    Api(#[from] cluster::Error),
+    #[error(transparent)]
+    Repositories(#[from] repositories::Error),
+}
+
+/// Why one release is left out. The others are still printed.
+#[derive(Debug, thiserror::Error)]
+enum Skipped {
+    #[error("it has no deployed revision; finish or uninstall it with helm")]
+    NotDeployed,
+    #[error("no repository is known for {chart}; give it with --source URL, or add it with `helm repo add`{tried}")]
+    NoSource { chart: String, tried: String },
+    #[error("its source, {0}, does not exist")]
+    NoFluxSource(String),
+    #[error(transparent)]
+    Convert(#[from] import::Error),
+    #[error(transparent)]
+    Record(#[from] StoreError),
+    #[error(transparent)]
+    Api(#[from] cluster::Error),
+}
+
+pub async fn run(common: &Common, arguments: Arguments) -> Result<(), super::Error> {
+    if arguments.source.as_deref().is_some_and(|address| !source::is_remote(address)) {
+        return Err(Error::Source.into());
+    }
+    let cluster = common.cluster().await?;
+    let context_namespace = cluster.client().default_namespace().to_owned();
+    let chosen = arguments.namespace.as_deref().filter(|_| !arguments.all_namespaces);
+    let namespace = chosen.or((!arguments.all_namespaces).then_some(&context_namespace));
+    let name = arguments.name.as_deref();
+    let found = match &arguments.from_terraform {
+        Some(state) => find::in_terraform(state, find::Selection { namespace: chosen, name })?,
+        None if arguments.from_flux => find::in_flux(&cluster, find::Selection { namespace, name }).await?,
+        None => find::in_helm(&cluster, find::Selection { namespace, name }).await?,
+    };
+
+    let (charts, _folder) = Common::charts()?;
+    let needs_source = found.iter().any(|found| found.draft.as_ref().is_ok_and(|draft| !draft.has_source()));
+    let is_told = arguments.source.is_some() && found.len() == 1;
+    let repositories =
+        if needs_source && !is_told { repositories::of_user().map_err(Error::from)? } else { Vec::new() };
+    let helm = common.helm().await?;
+    let checker = Checker { cluster: &cluster, helm, charts, source: arguments.source, is_told, repositories };
+
+    let all = found.len();
+    let (mut labels, mut resources) = (Vec::new(), Vec::new());
+    for find::Found { label, draft } in found {
+        match async { Box::pin(checker.complete(draft?)).await }.await {
+            Ok(draft) => {
+                let documents = draft.documents(arguments.secret);
+                print(&documents.to_yaml())?;
+                documents.notes.iter().for_each(|note| terminal::warn(&format!("{label}: {note}")));
+                labels.push(label);
+                resources.push(documents.resource);
+            }
+            Err(skipped) => terminal::complain(&format!("{label}: {skipped}")),
+        }
+    }
+    if arguments.from_flux && !resources.is_empty() {
+        eprint!("{}", next_steps::after_flux(&cluster, &resources).await);
+    } else if arguments.from_terraform.is_some() && !labels.is_empty() {
+        eprint!("{}", next_steps::after_terraform(&labels));
+    }
+    match all - resources.len() {
+        0 => Ok(()),
+        failed => Err(Error::Incomplete { failed, all }.into()),
+    }
+}

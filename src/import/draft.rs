@@ -1,0 +1,150 @@
+//! A HelmRelease in the making, and how its values are spread over the spec's layers.
+
+use std::collections::BTreeSet;
+
+use k8s_openapi::api::core::v1::Secret;
+use kube::core::ObjectMeta;
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::{
+    api::{Duration, HelmRelease, HolderKind, SetValue, Spec, ValuesRef},
+    values::{Map, Path, split},
+    yaml,
+};
+
+/// From here on, Go prints a float with an exponent.
+const LARGE: u64 = 1_000_000;
+
+#[derive(Clone)]
+pub struct Draft {
+    /// Without its inline values. Its chart is empty while the source is unknown.
+    pub resource: HelmRelease,
+    pub values: Map,
+    /// The numbers that templates must see as integers, as they do after `--set`.
+    pub integers: BTreeSet<Path>,
+    pub sensitive: Vec<Path>,
+    /// What the user has to know, such as a setting that has no equivalent.
+    pub notes: Vec<String>,
+}
+
+/// What is printed for one release.
+pub struct Documents {
+    pub resource: HelmRelease,
+    pub secret: Option<Secret>,
+    pub notes: Vec<String>,
+}
+
+pub(super) fn is_large(number: &Value) -> bool {
+    number.as_i64().is_some_and(|integer| integer.unsigned_abs() >= LARGE)
+}
+
+impl Draft {
+    pub(super) fn new(namespace: &str, name: &str) -> Self {
+        let mut resource = HelmRelease::new(name, Spec::default());
+        resource.metadata.namespace = Some(namespace.to_owned());
+        Self { resource, values: Map::new(), integers: BTreeSet::new(), sensitive: Vec::new(), notes: Vec::new() }
+    }
+
+    /// Says which release it is, in as few fields as the defaults allow.
+    pub(super) fn locate(&mut self, release: &str, target: &str, storage: &str) {
+        let unless = |value: &str, default: &str| (value != default).then(|| value.to_owned());
+        self.resource.spec.release_name = unless(release, self.resource.name());
+        self.resource.spec.target_namespace = unless(target, self.resource.namespace());
+        self.resource.spec.storage_namespace = unless(storage, target);
+    }
+
+    /// `None` for Landfall's default, and, with a note, for a duration that it does not take.
+    pub(super) fn duration(&mut self, field: &str, text: String, default: std::time::Duration) -> Option<Duration> {
+        let read = Duration::try_from(text).map_err(|error| self.notes.push(format!("{field} is left out: {error}")));
+        read.ok().filter(|duration| duration.get() != default)
+    }
+
+    /// With `separate`, the sensitive values go to a Secret.
+    pub fn documents(&self, separate: bool) -> Documents {
+        let mut documents = Documents { resource: self.resource.clone(), secret: None, notes: self.notes.clone() };
+        let mut values = self.values.clone();
+        values.values_mut().for_each(drop_zero_fractions);
+        let whole = values.clone();
+
+        let hidden: &[Path] = if separate { &self.sensitive } else { &[] };
+        let is_hidden = |path: &Path| hidden.iter().any(|parent| split::is_within(path, parent));
+        let mut secret = Map::new();
+        for path in hidden {
+            split::move_value(path, &mut values, &mut secret);
+        }
+        if !secret.is_empty() {
+            documents.add_secret(&secret);
+        } else if !self.sensitive.is_empty() {
+            let paths: Vec<_> = self.sensitive.iter().map(Path::to_string).collect();
+            let note = format!("sensitive values are inline: {}; --secret moves them to a Secret", paths.join(", "));
+            documents.notes.push(note);
+        }
+
+        let mut sets = Vec::new();
+        for (path, value) in self.integers.iter().filter_map(|path| Some((path, path.get(&whole)?))) {
+            if !is_hidden(path) {
+                sets.push(SetValue {
+                    name: path.to_string(),
+                    value: Some(value.clone()),
+                    value_from: None,
+                    kind: None,
+                });
+                if !split::is_in_list(path) {
+                    split::move_value(path, &mut values, &mut Map::new());
+                }
+            } else if is_large(value) {
+                let note =
+                    format!("{path} is an integer that may render with an exponent from a Secret; quote it there");
+                documents.notes.push(note);
+            }
+        }
+
+        // kubectl apply and kustomize strip nulls from an object, but not from text.
+        let mut nulls = Map::new();
+        for path in split::leaves_where(&values, Value::is_null) {
+            split::move_value(&path, &mut values, &mut nulls);
+        }
+        let spec = &mut documents.resource.spec;
+        spec.set.splice(0..0, sets);
+        spec.values_yaml = (!nulls.is_empty()).then(|| yaml::to_string(&nulls));
+        spec.values = (!values.is_empty()).then_some(values);
+        documents
+    }
+}
+
+impl Documents {
+    fn add_secret(&mut self, values: &Map) {
+        let name = format!("{}-sensitive-values", self.resource.name());
+        let reference = ValuesRef { kind: HolderKind::Secret, name: name.clone(), key: None, optional: None };
+        let namespace = self.resource.metadata.namespace.clone();
+        self.secret = Some(Secret {
+            metadata: ObjectMeta { name: Some(name), namespace, ..ObjectMeta::default() },
+            string_data: Some([(reference.key().to_owned(), yaml::to_string(values))].into()),
+            ..Secret::default()
+        });
+        self.resource.spec.values_from.push(reference);
+    }
+
+    /// Each document starts with `---`, so that outputs can be joined.
+    pub fn to_yaml(&self) -> String {
+        fn document(object: &impl Serialize) -> String {
+            format!("---\n{}", yaml::to_string(object))
+        }
+        self.secret.iter().map(document).chain([document(&self.resource)]).collect()
+    }
+}
+
+/// Every number in a file is a float to Helm, so `3` says what `3.0` does.
+fn drop_zero_fractions(value: &mut Value) {
+    match value {
+        Value::Number(number) if number.is_f64() => {
+            if let Some(integer) = number.as_f64().and_then(|float| float.to_string().parse::<i64>().ok()) {
+                *value = integer.into();
+            }
+        }
+        Value::Array(items) => items.iter_mut().for_each(drop_zero_fractions),
+        Value::Object(map) => map.values_mut().for_each(drop_zero_fractions),
+        _ => {}
+    }
+}

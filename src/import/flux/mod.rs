@@ -1,0 +1,138 @@
+//! From a live Flux HelmRelease and its source.
+
+mod mentions;
+mod source;
+
+use std::collections::BTreeMap;
+
+use data_encoding::HEXLOWER;
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+
+pub use self::{
+    mentions::{MENTIONING_KINDS, mentions},
+    source::{SOURCE_GROUP, source_of},
+};
+use super::{Draft, Error, fields::Fields};
+use crate::{
+    api::{HolderKind, KeyRef, SetValue, Spec, ValueType, ValuesRef},
+    manifest::text,
+};
+
+pub const GROUP: &str = "helm.toolkit.fluxcd.io";
+
+const MAX_RELEASE_NAME: usize = 53;
+
+/// Labels and annotations under these belong to the tool that applied Flux's object.
+const TOOL_DOMAINS: &[&str] =
+    &["fluxcd.io/", "fluxcd.controlplane.io/", "kubectl.kubernetes.io/", "helm.sh/", "argoproj.io/"];
+
+const ADVICE: &[(&str, &str)] = &[
+    ("commonMetadata", "the next upgrade would remove those labels and annotations"),
+    ("crds", "the chart's CRDs are applied at each install and upgrade"),
+    ("dependsOn", "it will not wait for other releases"),
+    ("disableHooks", "hooks will run"),
+    ("driftDetection", "changes made to its objects by hand will not be corrected"),
+    ("postRenderers", "the next upgrade would undo their patches"),
+    ("remediation", "a failed rollout is kept and retried, not rolled back or uninstalled"),
+    ("serviceAccountName", "the release will be made with the operator's own rights"),
+    ("test", "the chart's tests will not run"),
+    ("valuesFiles", "copy what those files of the chart set into values"),
+    ("secretRef", "Landfall will ask the source without a login"),
+    ("verify", "the chart's signature will not be checked"),
+];
+
+/// `sources` holds what [`source_of`] leads to, in order, as far as it exists.
+pub fn convert(release: &Value, sources: &[Value]) -> Result<Draft, Error> {
+    let mut fields = Fields::new("spec.", &release["spec"]);
+    if fields.take::<Value>("kubeConfig")?.is_some() {
+        return Err(Error::OtherCluster);
+    }
+    let mut draft = Draft::new(text(release, "/metadata/namespace"), text(release, "/metadata/name"));
+    draft.resource.metadata.labels = users_own(&release["metadata"]["labels"]);
+    draft.resource.metadata.annotations = users_own(&release["metadata"]["annotations"]);
+    locate(&mut fields, &mut draft)?;
+    source::convert(&mut fields, sources, &mut draft)?;
+    values(&mut fields, &mut draft)?;
+    settings(&mut fields, &mut draft)?;
+    fields.report(ADVICE, &mut draft.notes);
+    Ok(draft)
+}
+
+fn users_own(metadata: &Value) -> Option<BTreeMap<String, String>> {
+    let own = metadata.as_object()?.iter().filter(|(key, _)| !TOOL_DOMAINS.iter().any(|domain| key.contains(domain)));
+    let own: BTreeMap<_, _> = own.filter_map(|(key, value)| Some((key.clone(), value.as_str()?.to_owned()))).collect();
+    (!own.is_empty()).then_some(own)
+}
+
+/// Flux's defaults differ: the name starts with the target namespace, and the records stay beside the HelmRelease.
+fn locate(fields: &mut Fields, draft: &mut Draft) -> Result<(), Error> {
+    let (namespace, name) = (draft.resource.namespace().to_owned(), draft.resource.name());
+    let target: Option<String> = fields.take("targetNamespace")?;
+    let storage: Option<String> = fields.take("storageNamespace")?;
+    let default = || target.as_ref().map_or_else(|| name.to_owned(), |target| format!("{target}-{name}"));
+    let mut release = fields.take("releaseName")?.unwrap_or_else(default);
+    if release.len() > MAX_RELEASE_NAME {
+        let hash = HEXLOWER.encode(&Sha256::digest(&release)[..6]);
+        release = format!("{}-{hash}", &release[..release.floor_char_boundary(MAX_RELEASE_NAME - hash.len() - 1)]);
+    }
+    draft.locate(&release, target.as_ref().unwrap_or(&namespace), storage.as_ref().unwrap_or(&namespace));
+    Ok(())
+}
+
+/// The precedence is the same: files in order, then inline values, then those with a `targetPath`.
+fn values(fields: &mut Fields, draft: &mut Draft) -> Result<(), Error> {
+    draft.values = fields.take("values")?.unwrap_or_default();
+    for (index, reference) in fields.take::<Vec<Value>>("valuesFrom")?.iter().flatten().enumerate() {
+        let mut fields = Fields::new(format!("spec.valuesFrom[{index}]."), reference);
+        let kind = fields.take("kind")?.unwrap_or(HolderKind::ConfigMap);
+        let name = fields.take("name")?.unwrap_or_default();
+        let key = fields.take::<String>("valuesKey")?.filter(|key| key != "values.yaml");
+        let mut file = ValuesRef { kind, name, key, optional: None };
+        let spec = &mut draft.resource.spec;
+        if let Some(path) = fields.take("targetPath")? {
+            let is_literal = fields.take("literal")? == Some(true);
+            let value_from = Some(KeyRef { kind, key: file.key().to_owned(), name: file.name });
+            spec.set.push(SetValue {
+                name: path,
+                value: None,
+                value_from,
+                kind: (!is_literal).then_some(ValueType::Auto),
+            });
+        } else {
+            file.optional = fields.take("optional")?.filter(|&optional| optional);
+            spec.values_from.push(file);
+        }
+        fields.report(&[("optional", "with targetPath, the key has to exist")], &mut draft.notes);
+    }
+    Ok(())
+}
+
+/// Landfall has one setting where Flux has one for each action. What follows an import is an upgrade, so that one wins.
+fn settings(fields: &mut Fields, draft: &mut Draft) -> Result<(), Error> {
+    let defaults = Spec::default();
+    let general = fields.take::<String>("timeout")?;
+    if let Some(timeout) = fields.take("upgrade.timeout")?.or(general) {
+        fields.ignore_if("install.timeout", timeout.as_str());
+        draft.resource.spec.timeout = draft.duration("spec.timeout", timeout, defaults.timeout());
+    }
+    let spec = &mut draft.resource.spec;
+    if fields.take("upgrade.disableWait")? == Some(true) {
+        spec.wait = Some(false);
+        fields.ignore(&["install.disableWait", "rollback.disableWait"]);
+    }
+    spec.create_namespace = fields.take("install.createNamespace")?.filter(|&create| create);
+    spec.max_history = fields.take::<u16>("maxHistory")?.filter(|&most| usize::from(most) != defaults.max_history());
+    if fields.take("suspend")? == Some(true) {
+        draft.notes.push("spec.suspend is not carried over, since a suspended HelmRelease adopts nothing".into());
+    }
+    for action in ["install", "upgrade"] {
+        fields.ignore_if(&format!("{action}.crds"), "CreateReplace");
+        fields.ignore_if(&format!("{action}.strategy.name"), "RetryOnFailure");
+    }
+    fields.ignore_if("install.crds", "Create");
+    fields.ignore_if("install.remediation.retries", -1);
+    fields.ignore_if("driftDetection.mode", "disabled");
+    fields.ignore_if("uninstall.deletionPropagation", "background");
+    Ok(())
+}

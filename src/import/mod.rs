@@ -1,0 +1,25 @@
+//! Converts what Helm, Terraform and Flux know of a release into a HelmRelease.
+//!
+//! Each of them gives a [`Draft`], with a note for all that has no equivalent. A draft gives the documents to print.
+
+mod draft;
+mod fields;
+pub mod flux;
+pub mod helm;
+pub mod source;
+pub mod terraform;
+#[cfg(test)]
+mod tests;
+
+pub use draft::Draft;
+
+/// Why one release cannot be converted. Never quotes a value.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("Flux releases it to another cluster (spec.kubeConfig), and a HelmRelease would land in this one")]
+    OtherCluster,
+    #[error("{field} is malformed: {cause}")]
+    Malformed { field: String, cause: String },
+    #[error(transparent)]
+    Values(#[from] crate::values::Error),
+}

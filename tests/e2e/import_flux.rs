@@ -1,0 +1,99 @@
+//! `landfall import --from-flux`. No Flux controller runs: Helm makes the release that Flux's objects describe.
+
+use serde_json::{Value, json};
+
+use crate::import::{assert_adopted, documents, import};
+use crate::support::{World, flux::install_flux_crds, sample_chart};
+
+fn apply(world: &World, kind: &str, name: &str, spec: &Value) {
+    install_flux_crds();
+    let api_version = if kind == "HelmRelease" { "helm.toolkit.fluxcd.io/v2" } else { "source.toolkit.fluxcd.io/v1" };
+    let metadata = json!({"name": name, "labels": {"kustomize.toolkit.fluxcd.io/name": "apps", "team": "shop"}});
+    world
+        .api
+        .apply(&world.namespace, &json!({"apiVersion": api_version, "kind": kind, "metadata": metadata, "spec": spec}));
+}
+
+fn chart(version: &str) -> Value {
+    json!({"spec": {"chart": "sample", "version": version, "sourceRef": {"kind": "HelmRepository", "name": "charts"}}})
+}
+
+#[test]
+fn a_flux_release_is_converted_with_its_source_and_adopted_once_suspended() {
+    let world = World::new("import-flux");
+    let values = ["--set", "message=hunter2,service=true,image=app:2"];
+    world.helm3(&["install", "shop", "sample", "--repo", &world.charts.url()]).args(&values).run();
+    world.apply_config_map("base", &json!({"values.yaml": "image: app:0\nservice: true\n"}));
+    world.apply_secret("login", &json!({"password": "hunter2"}));
+    apply(
+        &world,
+        "HelmRepository",
+        "charts",
+        &json!({"url": world.charts.url(), "interval": "1h", "provider": "generic"}),
+    );
+    let mut spec = json!({
+        "chart": chart("1.x"), "interval": "5m", "releaseName": "shop", "timeout": "5m0s",
+        "valuesFrom": [
+            {"kind": "ConfigMap", "name": "base"},
+            {"kind": "Secret", "name": "login", "valuesKey": "password", "targetPath": "message"},
+        ],
+        "values": {"image": "app:2", "message": "replaced"},
+        "upgrade": {"force": true},
+    });
+    apply(&world, "HelmRelease", "web", &spec);
+    apply(&world, "HelmRelease", "after", &json!({"dependsOn": [{"name": "web"}]}));
+
+    let output = import(&world, &["web", "--from-flux"]);
+
+    let resource = &documents(&output)[0];
+    let password = json!({"kind": "Secret", "name": "login", "key": "password"});
+    let converted = json!({
+        "chart": world.chart("sample", "1.x"), "releaseName": "shop", "interval": "1h",
+        "valuesFrom": [{"kind": "ConfigMap", "name": "base"}],
+        "values": spec["values"],
+        "set": [{"name": "message", "valueFrom": password, "type": "Auto"}],
+    });
+    assert_eq!((&resource["spec"], &resource["metadata"]["labels"]), (&converted, &json!({"team": "shop"})));
+    for text in ["no equivalent: spec.upgrade.force", "1. Suspend", "/after names Flux's HelmRelease in spec.dependsOn"]
+    {
+        assert!(output.stderr.contains(text), "{text}\n{}", output.stderr);
+    }
+    assert_eq!(output.stderr.matches("warning:").count(), 2, "{}", output.stderr);
+
+    spec["suspend"] = true.into();
+    apply(&world, "HelmRelease", "web", &spec);
+    assert_adopted(&world, "web", &output.stdout);
+}
+
+#[test]
+fn a_range_that_has_moved_past_the_deployed_version_is_pinned() {
+    let world = World::new("import-range");
+    world.helm(&["install", "web", "sample", "--repo", &world.charts.url()]).run();
+    world.charts.publish(&sample_chart().versioned("1.1.0"));
+    apply(&world, "HelmRepository", "charts", &json!({"url": world.charts.url()}));
+    apply(&world, "HelmChart", "web", &chart("1.x")["spec"]);
+    apply(&world, "HelmRelease", "web", &json!({"chartRef": {"kind": "HelmChart", "name": "web"}, "suspend": true}));
+
+    let output = import(&world, &["--from-flux"]);
+
+    assert_eq!(documents(&output)[0]["spec"], json!({"chart": world.chart("sample", "1.0.0")}));
+    assert!(output.stderr.contains("would now give 1.1.0, so it is pinned to 1.0.0"), "{}", output.stderr);
+    assert_adopted(&world, "web", &output.stdout);
+}
+
+#[test]
+fn a_flux_release_for_another_cluster_is_not_converted() {
+    let world = World::new("import-remote");
+    apply(&world, "HelmRepository", "charts", &json!({"url": world.charts.url()}));
+    apply(
+        &world,
+        "HelmRelease",
+        "web",
+        &json!({"chart": chart("1.0.0"), "kubeConfig": {"secretRef": {"name": "prod"}}}),
+    );
+
+    let output = import(&world, &["--from-flux"]);
+
+    assert_eq!((output.code, output.stdout.as_str()), (Some(1), ""));
+    assert!(output.stderr.contains("another cluster (spec.kubeConfig)"), "{}", output.stderr);
+}
