@@ -96,5 +96,6 @@ pub async fn compute(
     let previewed = Box::pin(review::preview(&scope, helm, resource, &gathered.desired)).await;
     let mut plan = previewed.map_err(|error| Error::masked(&error, &scope.masker()))?;
     plan.id = plan.id.filter(|_| gathered.has_salts);
+    plan.values.iter_mut().for_each(report::tidy_numbers);
     Ok(plan)
 }

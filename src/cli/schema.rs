@@ -34,8 +34,9 @@ pub fn helm_release() -> Value {
 
 /// Of a ConfigMap or a Secret.
 pub fn holder(kind: api::HolderKind) -> Value {
-    let mut schema = json!({"type": "object", "properties": {
-        "apiVersion": {}, "kind": {}, "metadata": metadata(), "immutable": {"type": "boolean"}, "data": strings(),
+    let mut schema = json!({"type": "object", "required": ["apiVersion"], "properties": {
+        "apiVersion": {"enum": ["v1"]}, "kind": {"enum": [kind]}, "metadata": metadata(),
+        "immutable": {"type": "boolean"}, "data": strings(),
     }});
     match kind {
         api::HolderKind::ConfigMap => schema["properties"]["binaryData"] = strings(),

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::{
     Common, Error,
     input::Input,
+    report::whole,
     select::{self, Namespace, Sources},
     terminal::{self, DIM, Format, PLAIN},
 };
@@ -69,15 +70,6 @@ pub async fn run(common: &Common, arguments: Arguments) -> Result<(), Error> {
     let leaves: Vec<_> = values.leaves().into_iter().map(leaf).collect();
     let row = |leaf: &Leaf| [(PLAIN, leaf.path.clone()), (PLAIN, leaf.value.to_string()), (DIM, leaf.layer.clone())];
     output.write(&json!({"values": leaves}), || terminal::table(["PATH", "VALUE", "LAYER"], leaves.iter().map(row)))
-}
-
-/// Helm holds a file's numbers as floats, but people wrote `3`, not `3.0`.
-fn whole(value: Value) -> Value {
-    value
-        .as_f64()
-        .filter(|_| value.is_f64())
-        .and_then(|float| float.to_string().parse::<i64>().ok())
-        .map_or(value, Value::from)
 }
 
 fn only<'a>(input: &'a Input, name: Option<&str>) -> Result<&'a HelmRelease, Error> {

@@ -37,7 +37,10 @@ fn plan_exits_by_what_it_finds_and_writes_nothing() {
     exits(0, plan(&["-f", "-"], &[&web.object()]));
 
     let changed = web.manifest(&json!({"values": {"replicas": 2}}));
-    assert_has(&exits(2, plan(&["-f", "-"], &[&changed])), &["upgrade from revision 1", "~ spec.replicas: 1 → 2"]);
+    assert_has(
+        &exits(2, plan(&["-f", "-"], &[&changed])),
+        &["upgrade from revision 1", "~ spec.replicas: 1 → 2", "+ replicas: 2\n"],
+    );
     assert_has(&exits(2, plan(&["-f", "-", "-o", "markdown"], &[&changed])), &["```diff", "spec.replicas: 1 → 2"]);
 
     let broken = world.release("api").manifest(&json!({"chart": world.chart("absent", "1.0.0")}));

@@ -120,7 +120,9 @@ impl Input {
                 Err(cause) if text.is_incidental && !may_matter(&text.content) => {
                     input.warnings.push(format!("skipped {}, which is not YAML: {cause}", text.name));
                 }
-                Err(cause) => return Err(Error::Syntax { name: text.name.clone(), cause }),
+                Err(cause) => {
+                    return Err(Error::Syntax { name: text.name.clone(), cause: explain(cause, &text.content) });
+                }
             }
         }
 
@@ -151,8 +153,9 @@ impl Input {
         }
         let body = &document.body;
         let kind = match (text(body, "/apiVersion"), text(body, "/kind")) {
-            ("v1", kind @ ("ConfigMap" | "Secret")) => kind,
             // What was meant to be one is checked, so that a slip in these two fields does not hide it.
+            (version, kind) if !version.contains('/') && kind.eq_ignore_ascii_case("ConfigMap") => "ConfigMap",
+            (version, kind) if !version.contains('/') && kind.eq_ignore_ascii_case("Secret") => "Secret",
             ("", "HelmRelease") => "HelmRelease",
             (version, _) if version.to_lowercase().starts_with("landfall") => "HelmRelease",
             _ => return,
@@ -213,4 +216,16 @@ impl Input {
 fn may_matter(content: &str) -> bool {
     let is_kind = |line: &str| line.contains("kind") && (line.contains("ConfigMap") || line.contains("Secret"));
     content.contains("landfall.dev/") || content.lines().any(is_kind)
+}
+
+/// Names the slips of copying from a web page, which the parser describes badly or notices only a line later.
+fn explain(mut error: yaml::Error, content: &str) -> yaml::Error {
+    for (at, line) in content.lines().enumerate().take(error.line).skip(error.line.saturating_sub(2)) {
+        if line.starts_with("```") {
+            error.cause = format!("line {} is a Markdown fence; remove it", at + 1);
+        } else if line.contains('\u{a0}') {
+            error.cause = format!("{}; line {} holds a no-break space, which YAML takes for text", error.cause, at + 1);
+        }
+    }
+    error
 }

@@ -102,3 +102,16 @@ fn a_folder_may_hold_charts_and_other_files_but_no_broken_manifest() {
     write("apps/map.yaml", "kind: ConfigMap\ndata: {");
     assert!(matches!(read(), Err(Error::Syntax { .. })));
 }
+
+#[test]
+fn slips_of_copying_from_a_page_are_named() {
+    assert!(refusal(&format!("```yaml\n{CLEAN}```\n")).contains("line 1 is a Markdown fence"));
+    assert!(refusal(&CLEAN.replacen(' ', "\u{a0}", 1)).contains("line 1 holds a no-break space"));
+}
+
+#[test]
+fn a_holder_with_a_slip_in_its_kind_does_not_give_way_to_the_clusters() {
+    let map = "---\napiVersion: v1\nkind: Configmap\nmetadata: {name: base}\n";
+    let error = parse(&format!("{CLEAN}{map}")).unwrap().holder(HolderKind::ConfigMap, "shop", "base").err().unwrap();
+    assert_eq!(error.to_string(), "web.yaml:17: kind: must be ConfigMap");
+}

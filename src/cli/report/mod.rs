@@ -7,9 +7,10 @@ mod tests;
 
 pub use markdown::markdown;
 use serde::Serialize;
+use serde_json::Value;
 
 use super::terminal::{BOLD, paint};
-use crate::plan::{Intent, Plan};
+use crate::plan::{FieldChange, Intent, Plan};
 
 #[derive(Serialize)]
 pub struct Report {
@@ -45,6 +46,23 @@ impl Report {
             Intent::Install => format!("install ({})", plan.summary()),
             Intent::Upgrade => format!("upgrade{from} ({})", plan.summary()),
         }
+    }
+}
+
+/// Helm holds a file's numbers as floats, but people wrote `3`, not `3.0`.
+pub fn whole(value: Value) -> Value {
+    value
+        .as_f64()
+        .filter(|_| value.is_f64())
+        .and_then(|float| float.to_string().parse::<i64>().ok())
+        .map_or(value, Value::from)
+}
+
+/// Writes whole numbers as people do, unless that would hide the change: Helm tells `--set`'s 3 from a file's 3.0.
+pub fn tidy_numbers(change: &mut FieldChange) {
+    let (from, to) = (change.from.clone().map(whole), change.to.clone().map(whole));
+    if from != to {
+        (change.from, change.to) = (from, to);
     }
 }
 
