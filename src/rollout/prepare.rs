@@ -151,6 +151,11 @@ pub async fn prepare(scope: &Scope, helm: &Helm, desired: &Desired, history: &Hi
     // A release that has never landed is an install, however often it has failed.
     let upgrade_to = history.deployed().map(|_| revision);
     let values = desired.effective(scope, history).await?;
+    // A template can look up the secrets that are live, and print them in its error.
+    let secret_paths: Vec<_> = values.secret_paths().iter().map(ToString::to_string).collect();
+    for live in history.live().iter().filter(|live| !secret_paths.is_empty() || !live.secret_paths.is_empty()) {
+        scope.load(live).await?.reveal_to(&mut scope.masker(), &secret_paths);
+    }
     let mut prepared = Prepared::render(scope, helm, desired.chart.clone(), values, upgrade_to).await?;
     let Prepared { record, action, .. } = &mut prepared;
     record.version = revision;
