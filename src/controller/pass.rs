@@ -141,6 +141,8 @@ impl Pass<'_> {
                 rollout::close(scope, history, number, "someone else's revision passed it").await?;
             }
             Decision::Abandoned(number) => {
+                self.yield_to_flux(true).await?;
+                let scope = &self.scope;
                 rollout::close(scope, history, number, "its maker never finished it").await?;
                 scope.warn(
                     "PendingCleared",

@@ -24,12 +24,15 @@ pub struct Wanted {
 
 impl Wanted {
     pub fn of(resource: &HelmRelease, fingerprint: Option<Fingerprint>) -> Self {
-        let seen = resource.status.as_ref().and_then(|status| status.last_handled_force.as_deref());
+        // An annotation that came with the object, as from Git or a backup, is no word on what is pending now.
+        let observed = resource.status.as_ref().filter(|status| status.observed_generation > 0);
+        let force = resource.annotation(api::FORCE_ANNOTATION);
         Self {
             owner: Owner::of(resource),
             fingerprint,
             requests: Requests::of(resource),
-            is_newly_forced: resource.annotation(api::FORCE_ANNOTATION).is_some_and(|value| Some(value) != seen),
+            is_newly_forced: force.is_some()
+                && observed.is_some_and(|status| status.last_handled_force.as_deref() != force),
             timeout: resource.spec.timeout(),
         }
     }
