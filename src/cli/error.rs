@@ -33,7 +33,7 @@ pub enum Error {
     About { address: Address, cause: Box<Self> },
     #[error("{0}")]
     Masked(String),
-    #[error("{} cannot be rolled out; the plan says why", rollout::summarise(.0, ", "))]
+    #[error("{} cannot be planned or would be refused; see above", rollout::summarise(.0, ", "))]
     Unplanned(Vec<String>),
     #[error("the operator has not seen the latest change of {0}; try again once it has")]
     Unobserved(Address),

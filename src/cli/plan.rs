@@ -92,7 +92,10 @@ pub async fn compute(
     resource: &HelmRelease,
 ) -> Result<Plan, Error> {
     let gathered = sources.gather(resource).await?;
-    let scope = Scope::new(cluster.clone(), resource);
+    let mut scope = Scope::new(cluster.clone(), resource);
+    if sources.input.namespaces.contains(&scope.release.namespace) {
+        scope.spec.create_namespace = Some(true);
+    }
     let previewed = Box::pin(review::preview(&scope, helm, resource, &gathered.desired)).await;
     let mut plan = previewed.map_err(|error| Error::masked(&error, &scope.masker()))?;
     plan.id = plan.id.filter(|_| gathered.has_salts);

@@ -95,8 +95,49 @@ impl Fields {
             from: self.0.get(path).cloned(),
             to: new.0.get(path).cloned(),
         };
-        paths.into_iter().filter(differs).map(difference).collect()
+        let resized: BTreeSet<_> = paths.iter().filter_map(|path| path.strip_suffix("[0]")).filter(|list| {
+    matches!((self.scalars(list).len(), new.scalars(list).len()), (from @ 1.., to @ 1..) if from != to)
+}).collect();
+        let shifted: BTreeSet<_> = resized
+            .iter()
+            .flat_map(|list| {
+                (0..self.scalars(list).len().max(new.scalars(list).len())).map(move |at| format!("{list}[{at}]"))
+            })
+            .collect();
+        let mut differences: Vec<_> =
+            paths.iter().copied().filter(|path| !shifted.contains(*path)).filter(differs).map(difference).collect();
+        differences.extend(
+            resized.iter().flat_map(|list| sequence_differences(list, &self.scalars(list), &new.scalars(list))),
+        );
+        differences
     }
+
+    /// The items of the list at `path`, up to the first that is no scalar.
+    fn scalars(&self, path: &str) -> Vec<&Value> {
+        (0..).map_while(|index: usize| self.0.get(&format!("{path}[{index}]"))).collect()
+    }
+}
+
+/// An argument that is added or removed does not shift all that follow.
+fn sequence_differences(list: &str, from: &[&Value], to: &[&Value]) -> Vec<Difference> {
+    let texts = |items: &[&Value]| items.iter().map(ToString::to_string).collect::<Vec<_>>();
+    let mut differences = Vec::new();
+    for operation in similar::capture_diff_slices(similar::Algorithm::Myers, &texts(from), &texts(to)) {
+        let (tag, removed, added) = operation.as_tag_tuple();
+        if tag != similar::DiffTag::Equal {
+            differences.extend(removed.map(|at| Difference {
+                path: format!("{list}[{at}]"),
+                from: Some(from[at].clone()),
+                to: None,
+            }));
+            differences.extend(added.map(|at| Difference {
+                path: format!("{list}[{at}]"),
+                from: None,
+                to: Some(to[at].clone()),
+            }));
+        }
+    }
+    differences
 }
 
 fn lines(text: &str) -> impl Iterator<Item = &str> {
@@ -139,6 +180,7 @@ mod tests {
         assert_eq!(changed("env: [{name: B, value: b}]", two), ["env[A].name", "env[A].value"]);
         assert_eq!(changed("env: [{name: B, value: b}, {name: A, value: a}]", two), ["env[order]"]);
         assert_eq!(changed("args: [a, b]", "args: [a, c]"), ["args[1]"]);
+        assert_eq!(changed("args: [a, b, c, d]", "args: [a, c, d]"), ["args[1]"]);
     }
 
     #[test]

@@ -15,7 +15,7 @@ use crate::{
 pub enum Assessment {
     /// Someone else's revision matches. It is accepted once it is ready.
     Adopt,
-    /// Landfall's own revision matches: only the list of external values has changed.
+    /// The revision that landed matches, though its fingerprint differs.
     Restamp,
     RollOut(Base),
 }
@@ -44,7 +44,7 @@ pub async fn assess(
         }
         (Some(Foreign::Failed), Some(newest)) => Base::Failed(newest.number),
         (Some(_), _) => Base::Uninstalled,
-        (None, Some(newest)) if !is_forced && differs_in_external_paths(newest, desired) => {
+        (None, Some(newest)) if !is_forced && may_match_unlike_its_stamp(newest, desired) => {
             if matches(scope, helm, desired, &desired.external, history, &scope.load(newest).await?).await? {
                 return Ok(Assessment::Restamp);
             }
@@ -55,10 +55,12 @@ pub async fn assess(
     Ok(Assessment::RollOut(base))
 }
 
-fn differs_in_external_paths(revision: &Revision, desired: &Desired) -> bool {
+/// An adopted record may spell the same values another way, and the list of external paths is part of the fingerprint.
+fn may_match_unlike_its_stamp(revision: &Revision, desired: &Desired) -> bool {
     revision.landed().is_some_and(|landed| {
-        landed.stamp().fingerprint.chart == desired.fingerprint.chart
-            && landed.stamp().external != desired.external.digest()
+        let stamp = landed.stamp();
+        stamp.fingerprint.chart == desired.fingerprint.chart
+            && (stamp.is_adopted || stamp.external != desired.external.digest())
     })
 }
 

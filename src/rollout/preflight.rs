@@ -215,6 +215,12 @@ async fn refusal(scope: &Scope, trial: &Trial, arriving: &Arriving) -> Result<Op
     let mut cause = error.cause.to_string();
     let lacks_namespace = error.code() == Some(404) && cause.starts_with("namespaces ");
     if arriving.excuses(&address.id(), &cause) {
+        if trial.hits_immutable_field() {
+            scope.warn(
+                "ImmutableField",
+                &format!("{address}{} will be refused unless a hook deletes it first: {cause}", object.origin()),
+            );
+        }
         let invalid = if lacks_namespace { invalid_elsewhere(scope, &trial.placed).await? } else { None };
         let Some(invalid) = invalid.filter(|invalid| !arriving.excuses(&address.id(), invalid)) else {
             return Ok(None);

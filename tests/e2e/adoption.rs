@@ -360,3 +360,14 @@ fn a_release_whose_values_remove_defaults_is_adopted() {
         world.apply(name, &json!({"valuesYaml": values.to_string()})).wait_adopted(1);
     }
 }
+
+#[test]
+fn dropping_a_value_that_the_adopted_record_never_had_makes_no_revision() {
+    let world = World::new("default");
+    world.helm(&["install", "web", "sample", "--repo", &world.charts.url()]).run();
+    let web = world.apply("web", &json!({"values": {"replicas": 1}}));
+    web.wait_reason("Adopted");
+
+    web.apply(&json!({})).wait_reason("Adopted");
+    assert_eq!(web.history(), ["1 deployed"]);
+}

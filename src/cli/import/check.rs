@@ -54,6 +54,9 @@ impl Checker<'_> {
             (Err(error), false) => return Err(error.into()),
         };
         draft.notes.extend(match verdict {
+            Verdict::Unfetched(error) if self.source.is_some() && !error.is_outage() => {
+                return Err(Skipped::WrongSource(error));
+            }
             Verdict::Matches => None,
             Verdict::Differs(summary) => {
                 Some(format!("it differs from the deployed release ({summary}); `landfall plan -f` shows how"))

@@ -63,6 +63,8 @@ pub enum Error {
 /// Why one release is left out. The others are still printed.
 #[derive(Debug, thiserror::Error)]
 enum Skipped {
+    #[error("--source does not give the chart: {0}")]
+    WrongSource(crate::chart::Error),
     #[error("it has no deployed revision; finish or uninstall it with helm")]
     NotDeployed,
     #[error("no repository is known for {chart}; give it with --source URL, or add it with `helm repo add`{tried}")]

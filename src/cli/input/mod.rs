@@ -101,6 +101,8 @@ pub struct Input {
     documents: BTreeMap<Key, Vec<Document>>,
     /// By namespace and name.
     pub releases: Vec<HelmRelease>,
+    /// The Namespaces that the input creates.
+    pub namespaces: Vec<String>,
     pub warnings: Vec<String>,
 }
 
@@ -142,6 +144,16 @@ impl Input {
     }
 
     fn add(&mut self, mut document: Document, namespace: &str) {
+        match (text(&document.body, "/kind"), text(&document.body, "/apiVersion")) {
+            ("Namespace", "v1") => self.namespaces.push(text(&document.body, "/metadata/name").to_owned()),
+            ("HelmRelease", version) if !version.contains("fluxcd.io/") && !version.starts_with("landfall.dev") => {
+                self.warnings.push(format!(
+                    "{}: skipped a HelmRelease of apiVersion {version:?}; Landfall's is landfall.dev/v1",
+                    document.place(&[])
+                ));
+            }
+            _ => {}
+        }
         if text(&document.body, "/kind").ends_with("List")
             && let Some(Value::Array(items)) = document.body.get_mut("items").map(Value::take)
         {

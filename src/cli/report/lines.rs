@@ -103,8 +103,14 @@ impl Lines {
             self.push(mark, 0, &format!("{}{remark}", change.object()));
             change.fields.iter().for_each(|field| self.field(field));
         }
-        for hook in &plan.hooks {
-            self.push(Mark::Plain, 0, &format!("{} hook: {} {}", hook.event, hook.kind, hook.name));
+        for hooks in plan.hooks.chunk_by(|a, b| a.event == b.event) {
+            // What a Job needs, such as its RBAC, would bury the change.
+            let (running, others): (Vec<_>, Vec<_>) =
+                hooks.iter().partition(|hook| matches!(hook.kind.as_str(), "Job" | "Pod"));
+            let shown = if others.len() > 2 { running } else { hooks.iter().collect() };
+            let mut names: Vec<_> = shown.iter().map(|hook| format!("{} {}", hook.kind, hook.name)).collect();
+            names.extend((others.len() > 2).then(|| format!("{} objects that do not run", others.len())));
+            self.push(Mark::Plain, 0, &format!("{} hook: {}", hooks[0].event, names.join(", ")));
         }
         if !plan.values.is_empty() {
             self.push(Mark::Plain, 0, "values");

@@ -69,7 +69,11 @@ fn applied(Applied { revision, generation, chart, at, .. }: &Applied) -> String 
 fn attempted(attempt: &Attempt, history: &[Entry]) -> String {
     let entry = history.iter().find(|entry| Some(entry.revision) == attempt.revision);
     let parts = [
-        Some(attempt.revision.map_or("no revision yet".into(), |revision| format!("revision {revision}"))),
+        Some(
+            attempt
+                .revision
+                .map_or("a change that has no revision yet".into(), |revision| format!("revision {revision}")),
+        ),
         entry.map(|entry| format!("chart {}", entry.chart)),
         Some(format!("generation {}", attempt.generation)),
         (attempt.failures > 0).then(|| format!("failures: {}", attempt.failures)),
