@@ -55,23 +55,119 @@ spec:
                 - Manual
                 type: string
               chart:
-                description: The chart to release. Give exactly one of name and url.
+                description: The chart to release. Give exactly one of name, url, git, configMap and path.
                 properties:
+                  configMap:
+                    description: A packaged chart in a ConfigMap of the HelmRelease's namespace, which is watched.
+                    properties:
+                      key:
+                        description: "The key in binaryData that holds the archive. Default: chart.tgz."
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                      name:
+                        description: Name of the ConfigMap.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                        type: string
+                    required:
+                    - name
+                    type: object
+                  git:
+                    description: A chart's folder in a Git repository.
+                    properties:
+                      path:
+                        description: "The chart's folder. Default: the repository's root."
+                        maxLength: 1024
+                        type: string
+                      ref:
+                        description: "A branch, a tag or a full commit id. Default: the repository's default branch."
+                        maxLength: 256
+                        minLength: 1
+                        type: string
+                      url:
+                        description: "The repository: https://HOST/PATH, ssh://USER@HOST/PATH or USER@HOST:PATH."
+                        maxLength: 2048
+                        minLength: 1
+                        type: string
+                    required:
+                    - url
+                    type: object
                   name:
-                    description: Name of the chart in the repository.
+                    description: Name of the chart in the repository; or, with no repository, ALIAS/CHART for an alias that the operator was given with --repository.
                     maxLength: 253
                     minLength: 1
                     type: string
+                  path:
+                    description: A chart's folder or archive under the operator's --chart-root.
+                    maxLength: 1024
+                    minLength: 1
+                    type: string
+                  plainHttp:
+                    description: "Whether an OCI registry is reached without TLS. Default: false."
+                    type: boolean
                   repository:
-                    description: Address of the Helm repository that holds the chart, such as https://charts.example.com.
+                    description: "The Helm repository or OCI registry that holds the chart: https://charts.example.com or oci://registry.example.com/charts."
                     maxLength: 2048
-                    pattern: ^https?://\S+$
+                    pattern: ^(https?|oci)://\S+$
                     type: string
+                  secretRef:
+                    description: "A Secret with credentials for the source: username and password, bearerToken, .dockerconfigjson, ca.crt, tls.crt and tls.key, or identity and known_hosts for SSH. It is watched."
+                    properties:
+                      name:
+                        description: Name of a Secret in the HelmRelease's namespace.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                        type: string
+                    required:
+                    - name
+                    type: object
                   url:
-                    description: Address of a packaged chart, such as https://charts.example.com/web-1.4.2.tgz.
+                    description: "Address of a packaged chart: https://example.com/web-1.4.2.tgz, oci://example.com/web:1.4.2 or oci://example.com/web@sha256:DIGEST."
                     maxLength: 2048
-                    pattern: ^https?://\S+$
+                    pattern: ^(https?|oci)://\S+$
                     type: string
+                  verify:
+                    description: A signature that the chart must have before it is rendered. Give exactly one of cosign and provenance.
+                    properties:
+                      cosign:
+                        description: A cosign signature of an OCI chart, by any of the PEM public keys in the Secret.
+                        properties:
+                          secretRef:
+                            description: The Secret that holds the public keys. It is watched.
+                            properties:
+                              name:
+                                description: Name of a Secret in the HelmRelease's namespace.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                type: string
+                            required:
+                            - name
+                            type: object
+                        required:
+                        - secretRef
+                        type: object
+                      provenance:
+                        description: A Helm provenance file, signed by any of the OpenPGP public keys in the Secret.
+                        properties:
+                          secretRef:
+                            description: The Secret that holds the public keys. It is watched.
+                            properties:
+                              name:
+                                description: Name of a Secret in the HelmRelease's namespace.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                type: string
+                            required:
+                            - name
+                            type: object
+                        required:
+                        - secretRef
+                        type: object
+                    type: object
+                    x-kubernetes-validations:
+                    - message: give exactly one of cosign and provenance
+                      rule: has(self.cosign) != has(self.provenance)
                   version:
                     description: An exact version, or a range in Helm's syntax such as "~> 1.4.0". "*" follows the newest stable version.
                     maxLength: 256
@@ -79,12 +175,16 @@ spec:
                     type: string
                 type: object
                 x-kubernetes-validations:
-                - message: give exactly one of name and url
-                  rule: has(self.name) != has(self.url)
+                - message: give exactly one of name, url, git, configMap and path
+                  rule: "[has(self.name), has(self.url), has(self.git), has(self.configMap), has(self.path)].exists_one(given, given)"
                 - message: name and version go together; version "*" follows the newest stable chart
                   rule: has(self.name) == has(self.version)
-                - message: name and repository go together
-                  rule: has(self.name) == has(self.repository)
+                - message: name and repository go together, unless the name is ALIAS/CHART
+                  rule: "has(self.repository) ? has(self.name) : !has(self.name) || self.name.contains('/')"
+                - message: only a chart from a repository, a registry or a url can be verified
+                  rule: "!has(self.verify) || has(self.name) || has(self.url)"
+                - message: a chart in a ConfigMap takes no secretRef and no plainHttp
+                  rule: "!has(self.configMap) || !has(self.secretRef) && !has(self.plainHttp)"
               createNamespace:
                 description: "Whether a missing target or storage namespace is created. It is not deleted with the release. Default: false."
                 type: boolean

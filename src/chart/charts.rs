@@ -1,158 +1,96 @@
 //! Fetches charts through caches that all releases share.
 
 use std::fs::DirBuilder;
-use std::io::BufReader;
+use std::io::Read;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use data_encoding::HEXLOWER;
+use sha2::{Digest as _, Sha256};
 use tokio::sync::Semaphore;
-use url::Url;
 
-use super::archive::MAX_CHART_MIB;
 use super::contents::Contents;
 use super::error::{Cause, Error};
-use super::http::{Download, Downloader, Stamp};
-use super::index::Index;
 use super::memo::{Freshness, Memo};
-use super::{Chart, MIB, Source, source};
+use super::package::{MIN_ENTRY_BYTES, Package};
+use super::repository::Repositories;
+use super::{Chart, MIB, Request, Settings, Source, blocking, source};
 
-const MAX_INDEX_MIB: u64 = 256;
-const INDEX_MEMORY_BYTES: u64 = 256 * MIB;
-const ARCHIVE_DISK_BYTES: u64 = 512 * MIB;
-/// The least that a cache entry counts for, which bounds their number.
-const MIN_ENTRY_BYTES: u64 = 16 << 10;
+/// For each cache on disk.
+const DISK_BYTES: u64 = 256 * MIB;
 /// Each may hold a whole unpacked chart in memory.
 const CONCURRENT_UNPACKS: usize = 4;
-
-/// What was made of a download.
-type Fetched<T> = (Arc<T>, Stamp);
+const FOR_EVER: Freshness = Freshness { max_age: Duration::MAX, not_before: None };
 
 pub struct Charts {
     folder: PathBuf,
-    index_downloader: Downloader,
-    archive_downloader: Downloader,
-    indexes: Memo<Url, Fetched<Index>>,
-    /// By URL, and by the digest that an index gave for it.
-    archives: Memo<(Url, Option<[u8; 32]>), Fetched<Chart>>,
+    settings: Settings,
+    repositories: Repositories,
+    /// By the digest of their package, which only those know who could fetch it.
+    prepared: Memo<[u8; 32], Arc<Chart>>,
     unpacks: Arc<Semaphore>,
 }
 
 impl Charts {
     /// `cache_dir` must be this process's own. It is made if it is missing.
-    pub fn new(cache_dir: PathBuf) -> Result<Self, Error> {
+    pub fn new(cache_dir: PathBuf, settings: Settings) -> Result<Self, Error> {
         let subject = format!("chart cache {}", cache_dir.display());
-        Self::with_capacity(cache_dir, ARCHIVE_DISK_BYTES).map_err(|cause| Error::new(subject, cause))
+        Self::with_capacity(cache_dir, settings, DISK_BYTES).map_err(|cause| Error::new(subject, cause))
     }
 
-    pub(super) fn with_capacity(folder: PathBuf, disk_bytes: u64) -> Result<Self, Cause> {
+    pub(super) fn with_capacity(folder: PathBuf, settings: Settings, disk_bytes: u64) -> Result<Self, Cause> {
         let folder = std::path::absolute(folder).map_err(Cause::disk)?;
         DirBuilder::new().recursive(true).mode(0o700).create(&folder).map_err(Cause::disk)?;
         Ok(Self {
-            index_downloader: Downloader::new(folder.clone(), MAX_INDEX_MIB, true)?,
-            archive_downloader: Downloader::new(folder.clone(), MAX_CHART_MIB, false)?,
-            indexes: Memo::new(INDEX_MEMORY_BYTES, |(index, _)| MIN_ENTRY_BYTES.max(index.bytes() as u64)),
-            archives: Memo::new(disk_bytes, |(chart, _)| MIN_ENTRY_BYTES.max(chart.archive_bytes())),
+            repositories: Repositories::new(&folder, disk_bytes)?,
+            prepared: Memo::new(disk_bytes, |chart| MIN_ENTRY_BYTES.max(chart.archive_bytes())),
             unpacks: Arc::new(Semaphore::new(CONCURRENT_UNPACKS)),
+            settings,
             folder,
         })
     }
 
-    pub async fn fetch(&self, source: &Source, freshness: Freshness) -> Result<Arc<Chart>, Error> {
-        self.resolve(source, freshness).await.map_err(|cause| Error::new(format!("chart {source}"), cause))
+    pub async fn fetch(&self, request: &Request, freshness: Freshness) -> Result<Arc<Chart>, Error> {
+        self.resolve(request, freshness).await.map_err(|cause| Error::new(format!("chart {}", request.source), cause))
     }
 
-    async fn resolve(&self, source: &Source, freshness: Freshness) -> Result<Arc<Chart>, Cause> {
-        match source {
-            Source::Url(url) => self.archive(source::parse_url(url)?, None, freshness).await,
-            Source::Repository { url, name, version } => {
-                let index_url = source::index_url(url)?;
-                let began = Instant::now();
-                let not_before = match self.listed(&index_url, name, version, freshness).await {
-                    // The remembered index may predate a publication.
-                    Err(Cause::NoSuchChart(_) | Cause::NoSuchVersion(_) | Cause::Absent { .. }) => began,
-                    // Even a new index may have been read in the middle of one.
-                    Err(Cause::DigestMismatch { .. }) => Instant::now(),
-                    result => return result,
-                };
-                self.listed(&index_url, name, version, Freshness { not_before: Some(not_before), ..freshness }).await
+    async fn resolve(&self, request: &Request, freshness: Freshness) -> Result<Arc<Chart>, Cause> {
+        match &request.source {
+            Source::Archive { bytes, .. } => {
+                self.prepare(Sha256::digest(bytes).into(), std::io::Cursor::new(bytes.clone())).await
+            }
+            _ => {
+                let package = self.package(request, freshness).await?;
+                self.prepare(package.sha256, package.open()?).await
             }
         }
     }
 
-    async fn listed(&self, url: &Url, name: &str, version: &str, freshness: Freshness) -> Result<Arc<Chart>, Cause> {
-        let index = self.index(url, freshness).await?;
-        let entry = index.select(name, version)?;
-        self.archive(source::archive_url(url, entry.url)?, entry.digest, freshness).await
-    }
-
-    async fn index(&self, url: &Url, freshness: Freshness) -> Result<Arc<Index>, Cause> {
-        let ask = |known| {
-            let (downloader, url) = (self.index_downloader.clone(), url.clone());
-            async move {
-                let read = |download: Download| blocking(move || Index::read(BufReader::new(download.file)));
-                refresh(&downloader, &url, known, read).await
+    /// The published archive, verified if that is asked for.
+    pub(super) async fn package(&self, request: &Request, freshness: Freshness) -> Result<Arc<Package>, Cause> {
+        match &request.source {
+            Source::Alias { alias, name, version } => {
+                let known = self.settings.aliases.get(alias).ok_or_else(|| Cause::NoSuchAlias(alias.clone()))?;
+                let source =
+                    Source::Repository { url: known.url.clone(), name: name.clone(), version: version.clone() };
+                let mut access = request.access.clone();
+                access.credentials = access.credentials.or_else(|| known.access.credentials.clone());
+                access.plain_http |= known.access.plain_http;
+                Box::pin(self.package(&Request { source, access, verify: request.verify.clone() }, freshness)).await
             }
-        };
-        Ok(self.indexes.get(url.clone(), freshness, ask).await?.0)
-    }
-
-    async fn archive(&self, url: Url, listed: Option<[u8; 32]>, freshness: Freshness) -> Result<Arc<Chart>, Cause> {
-        let key = (url.clone(), listed);
-        let ask = |known: Option<Fetched<Chart>>| {
-            let (downloader, folder, unpacks) =
-                (self.archive_downloader.clone(), self.folder.clone(), Arc::clone(&self.unpacks));
-            async move {
-                // What matched its digest cannot go stale.
-                if let (Some(known), Some(_)) = (&known, listed) {
-                    return Ok(known.clone());
-                }
-                let prepare = |Download { file, stamp }| {
-                    let matches = check_digest(&url, listed, &stamp);
-                    async move {
-                        matches?;
-                        let _turn = unpacks.acquire().await;
-                        blocking(move || Chart::prepare(Contents::from_archive(file)?, &folder)).await
-                    }
-                };
-                refresh(&downloader, &url, known, prepare).await
-            }
-        };
-        let max_age = if listed.is_some() { Duration::MAX } else { freshness.max_age };
-        Ok(self.archives.get(key, Freshness { max_age, ..freshness }, ask).await?.0)
-    }
-}
-
-/// Asks for `url`, and calls `make` only if its bytes are not those that `known` was made of.
-async fn refresh<T, F: Future<Output = Result<T, Cause>>>(
-    downloader: &Downloader,
-    url: &Url,
-    known: Option<Fetched<T>>,
-    make: impl FnOnce(Download) -> F,
-) -> Result<Fetched<T>, Cause> {
-    match (downloader.get(url, known.as_ref().map(|(_, stamp)| stamp)).await?, known) {
-        (Some(download), Some((kept, stamp))) if download.stamp.sha256 == stamp.sha256 => Ok((kept, download.stamp)),
-        (Some(download), _) => {
-            let stamp = download.stamp.clone();
-            Ok((Arc::new(make(download).await?), stamp))
+            Source::Url(url) => self.repositories.by_url(source::parse_url(url)?, freshness).await,
+            Source::Repository { url, name, version } => self.repositories.by_name(url, name, version, freshness).await,
+            other => Err(Cause::NotHttp(other.to_string())),
         }
-        (None, known) => Ok(known.expect("only a conditional request is answered with no download")),
     }
-}
 
-fn check_digest(url: &Url, listed: Option<[u8; 32]>, stamp: &Stamp) -> Result<(), Cause> {
-    match listed {
-        Some(listed) if listed != stamp.sha256 => Err(Cause::DigestMismatch {
-            url: source::shown(url.as_str()),
-            listed: HEXLOWER.encode(&listed),
-            actual: HEXLOWER.encode(&stamp.sha256),
-        }),
-        _ => Ok(()),
+    async fn prepare(&self, sha256: [u8; 32], archive: impl Read + Send + 'static) -> Result<Arc<Chart>, Cause> {
+        let (folder, unpacks) = (self.folder.clone(), Arc::clone(&self.unpacks));
+        let unpack = |_| async move {
+            let _turn = unpacks.acquire().await;
+            blocking(move || Chart::prepare(Contents::from_archive(archive)?, &folder)).await.map(Arc::new)
+        };
+        self.prepared.get(sha256, FOR_EVER, unpack).await
     }
-}
-
-async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T, Cause> + Send + 'static) -> Result<T, Cause> {
-    tokio::task::spawn_blocking(work).await?
 }

@@ -45,6 +45,9 @@ pub enum Cause {
     #[error("{0:?} is neither a version nor a range; write one such as 1.4.2, ~1.4, \">=1.4 <2\" or \"*\"")]
     BadRange(String),
 
+    #[error("there is no repository alias {0:?}; give it with --repository {0}=URL, or set spec.chart.repository")]
+    NoSuchAlias(String),
+
     #[error("cannot reach {url}: {reason}; check the address and the network")]
     Unreachable { url: String, reason: String },
     #[error("{url} answered {status}; the server has to recover")]

@@ -1,12 +1,12 @@
 //! Conditional downloads to disk, bounded in size and time.
 
-use std::fs::File;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use reqwest::header::{self, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Client, Response, StatusCode};
 use sha2::{Digest as _, Sha256};
+use tempfile::NamedTempFile;
 use tokio::io::{AsyncSeekExt, AsyncWriteExt};
 use url::Url;
 
@@ -34,8 +34,8 @@ pub struct Stamp {
 }
 
 pub struct Download {
-    /// Has no name, so it is gone once closed. Positioned at its start.
-    pub file: File,
+    /// Positioned at its start.
+    pub file: NamedTempFile,
     pub stamp: Stamp,
 }
 
@@ -74,7 +74,8 @@ impl Downloader {
         if response.content_length().is_some_and(|length| length > room) {
             return Err(too_large());
         }
-        let mut file = tokio::fs::File::from_std(tempfile::tempfile_in(&self.folder).map_err(Cause::disk)?);
+        let (file, path) = NamedTempFile::new_in(&self.folder).map_err(Cause::disk)?.into_parts();
+        let mut file = tokio::fs::File::from_std(file);
         let mut hasher = Sha256::new();
         while let Some(chunk) = response.chunk().await.map_err(unreachable)? {
             room = room.checked_sub(chunk.len() as u64).ok_or_else(too_large)?;
@@ -84,7 +85,7 @@ impl Downloader {
         file.flush().await.map_err(Cause::disk)?;
         file.rewind().await.map_err(Cause::disk)?;
         let stamp = Stamp { sha256: hasher.finalize().into(), condition: next_condition(response.headers()) };
-        Ok(Some(Download { file: file.into_std().await, stamp }))
+        Ok(Some(Download { file: NamedTempFile::from_parts(file.into_std().await, path), stamp }))
     }
 }
 

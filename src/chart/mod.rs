@@ -12,12 +12,15 @@ mod charts;
 mod contents;
 mod crds;
 mod error;
+pub mod helm_config;
 mod http;
 mod index;
 mod memo;
 mod metadata;
+mod package;
 mod prepared;
-pub mod repositories;
+mod repository;
+mod request;
 mod schema;
 mod source;
 #[cfg(test)]
@@ -28,6 +31,13 @@ pub use charts::Charts;
 pub use error::Error;
 pub use memo::Freshness;
 pub use prepared::Chart;
+pub use request::{Access, Alias, Request, SecretData, Settings, Verify};
 pub use source::Source;
 
 const MIB: u64 = 1 << 20;
+
+async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, error::Cause> + Send + 'static,
+) -> Result<T, error::Cause> {
+    tokio::task::spawn_blocking(work).await?
+}

@@ -11,9 +11,31 @@ use crate::digest::Digest;
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Source {
     /// `version` is exact or a range.
-    Repository { url: String, name: String, version: String },
+    Repository {
+        url: String,
+        name: String,
+        version: String,
+    },
     /// The address of an archive.
     Url(String),
+    Alias {
+        alias: String,
+        name: String,
+        version: String,
+    },
+    /// Without a `reference`, the default branch.
+    Git {
+        url: String,
+        reference: Option<String>,
+        path: String,
+    },
+    /// Under the chart root.
+    Path(String),
+    /// A package that is at hand. `name` says where it is from.
+    Archive {
+        name: String,
+        bytes: bytes::Bytes,
+    },
 }
 
 impl Source {
@@ -22,6 +44,12 @@ impl Source {
         match self {
             Self::Repository { url, name, version } => Digest::of_parts(["repository", url, name, version]),
             Self::Url(url) => Digest::of_parts(["url", url]),
+            Self::Alias { alias, name, version } => Digest::of_parts(["alias", alias, name, version]),
+            Self::Git { url, reference, path } => {
+                Digest::of_parts(["git", url, reference.as_deref().unwrap_or_default(), path])
+            }
+            Self::Path(path) => Digest::of_parts(["path", path]),
+            Self::Archive { name, .. } => Digest::of_parts(["archive", name]),
         }
     }
 }
@@ -31,6 +59,12 @@ impl fmt::Display for Source {
         match self {
             Self::Repository { url, name, version } => write!(f, "{name} {version} from {}", shown(url)),
             Self::Url(url) => f.write_str(&shown(url)),
+            Self::Alias { alias, name, version } => write!(f, "{alias}/{name} {version}"),
+            Self::Git { url, reference, path } => {
+                write!(f, "/{path} at {} in {}", reference.as_deref().unwrap_or("HEAD"), shown(url))
+            }
+            Self::Path(path) => f.write_str(path),
+            Self::Archive { name, .. } => write!(f, "in {name}"),
         }
     }
 }

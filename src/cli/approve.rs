@@ -36,7 +36,7 @@ pub async fn run(common: &Common, arguments: Arguments) -> Result<(), Error> {
 
     let computed = async {
         let helm = common.helm().await?;
-        let (charts, _folder) = Common::charts()?;
+        let (charts, _folder) = common.charts()?;
         let sources = Sources { charts: &charts, input: &Input::default(), cluster: Some(&cluster) };
         plan::compute(&cluster, sources, &helm, &resource).await
     };

@@ -9,7 +9,11 @@ use kube::{
 use tempfile::TempDir;
 
 use super::Error;
-use crate::{chart::Charts, cluster::Cluster, helm::Helm};
+use crate::{
+    chart::{Access, Alias, Charts, Settings},
+    cluster::Cluster,
+    helm::Helm,
+};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Options of every command")]
@@ -23,6 +27,25 @@ pub struct Common {
     /// The helm program that renders charts
     #[arg(long, global = true, value_name = "PATH", default_value = "helm")]
     helm: PathBuf,
+    /// Lets a HelmRelease name a chart as ALIAS/CHART; may be repeated
+    #[arg(long, global = true, value_name = "ALIAS=URL", value_parser = alias)]
+    repository: Vec<(String, Alias)>,
+    /// The folder that spec.chart.path is relative to [default: none, which refuses such charts]
+    #[arg(long, global = true, value_name = "DIR")]
+    chart_root: Option<PathBuf>,
+    /// A Docker config file with registry logins for all releases; read again when it changes
+    #[arg(long, global = true, value_name = "FILE")]
+    registry_config: Option<PathBuf>,
+}
+
+fn alias(text: &str) -> Result<(String, Alias), &'static str> {
+    let is_url = |url: &str| ["https://", "http://", "oci://"].iter().any(|scheme| url.starts_with(scheme));
+    match text.split_once('=') {
+        Some((name, url)) if !name.is_empty() && !name.contains('/') && is_url(url) => {
+            Ok((name.into(), Alias { url: url.into(), access: Access::default() }))
+        }
+        _ => Err("write it as example=https://charts.example.com or example=oci://registry.example.com/charts"),
+    }
 }
 
 fn unusable(error: impl std::error::Error + Send + Sync + 'static) -> Error {
@@ -51,9 +74,26 @@ impl Common {
         Ok(Helm::start(&self.helm).await?)
     }
 
-    /// The cache lasts as long as the folder is kept.
-    pub fn charts() -> Result<(Charts, TempDir), Error> {
-        let folder = TempDir::with_prefix("landfall-charts-").map_err(Error::CacheFolder)?;
-        Ok((Charts::new(folder.path().to_owned())?, folder))
+    /// The operator knows only what its flags say.
+    pub fn operator_charts(&self) -> Result<(Charts, TempDir), Error> {
+        cache(self.settings())
     }
+
+    pub fn charts(&self) -> Result<(Charts, TempDir), Error> {
+        cache(self.settings())
+    }
+
+    fn settings(&self) -> Settings {
+        Settings {
+            aliases: self.repository.iter().cloned().collect(),
+            chart_root: self.chart_root.clone(),
+            registry_configs: self.registry_config.iter().cloned().collect(),
+        }
+    }
+}
+
+/// The cache lasts as long as the folder is kept.
+fn cache(settings: Settings) -> Result<(Charts, TempDir), Error> {
+    let folder = TempDir::with_prefix("landfall-charts-").map_err(Error::CacheFolder)?;
+    Ok((Charts::new(folder.path().to_owned(), settings)?, folder))
 }

@@ -49,7 +49,7 @@ pub async fn run(common: &Common, arguments: Arguments) -> Result<ExitCode, Erro
     let cluster = common.cluster().await?;
     let listed = if all_namespaces { select::list(&cluster, "").await? } else { Vec::new() };
     let helm = common.helm().await?;
-    let (charts, _folder) = Common::charts()?;
+    let (charts, _folder) = common.charts()?;
     let sources = Sources { charts: &charts, input: &input, cluster: Some(&cluster) };
 
     let named = names.iter().map(|name| (namespace.address(&cluster, name), None));

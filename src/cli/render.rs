@@ -39,7 +39,7 @@ enum Format {
 pub async fn run(common: &Common, arguments: Arguments) -> Result<(), Error> {
     let input = arguments.namespace.read(common, &arguments.filename).await?;
     let helm = common.helm().await?;
-    let (charts, _folder) = Common::charts()?;
+    let (charts, _folder) = common.charts()?;
     let sources = Sources { charts: &charts, input: &input, cluster: None };
     let apis = Arc::new(Apis::built_in());
 

@@ -28,7 +28,7 @@ pub async fn run(common: &Common, arguments: Arguments) -> Result<(), Error> {
         .init();
 
     let helm = common.helm().await?;
-    let (charts, _folder) = Common::charts()?;
+    let (charts, _folder) = common.operator_charts()?;
     let options = Options { listen: arguments.listen, namespaces: arguments.namespace };
     Ok(controller::run(common.cluster().await?, charts, helm, options).await?)
 }

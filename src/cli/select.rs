@@ -95,7 +95,7 @@ impl Sources<'_> {
         })?;
         let has_salts = values.leaves().iter().all(|(.., origin)| origin.secret.as_deref() != Some(""));
         let freshness = Freshness { max_age: Duration::from_hours(1), not_before: None };
-        let chart = self.charts.fetch(&inputs::source(&resource.spec.chart), freshness).await?;
+        let chart = self.charts.fetch(&inputs::chart_request(resource, &holders)?, freshness).await?;
         Ok(Gathered { desired: Desired::new(&resource.spec, chart, values)?, has_salts })
     }
 

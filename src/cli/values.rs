@@ -51,7 +51,7 @@ pub async fn run(common: &Common, arguments: Arguments) -> Result<(), Error> {
         Some(name) if filename.is_empty() => select::get(&cluster, &namespace.address(&cluster, name)).await?,
         name => select::as_applied(&cluster, &input, only(&input, name.as_deref())?).await?,
     };
-    let (charts, _folder) = Common::charts()?;
+    let (charts, _folder) = common.charts()?;
     let desired = Sources { charts: &charts, input: &input, cluster: Some(&cluster) }.gather(&resource).await?.desired;
 
     let scope = Scope::new(cluster, &resource);

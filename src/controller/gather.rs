@@ -1,5 +1,7 @@
 //! Gathers the inputs of a pass.
 
+use std::{sync::Arc, time::Duration};
+
 use jiff::Timestamp;
 
 use super::{
@@ -10,7 +12,7 @@ use super::{
 };
 use crate::{
     api::{HelmRelease, Reason},
-    chart::{Freshness, Source},
+    chart::{Chart, Freshness, Request},
     digest::Digest,
     inputs::{self, Holders},
     release::{History, Requests, Revision},
@@ -18,7 +20,7 @@ use crate::{
 };
 
 /// Edits that reach the cluster within this time, such as a ConfigMap and its HelmRelease, make one revision.
-const TOGETHER: std::time::Duration = std::time::Duration::from_millis(500);
+const TOGETHER: Duration = Duration::from_millis(500);
 
 /// The inputs, or why they cannot be had.
 pub struct Inputs {
@@ -36,7 +38,8 @@ fn suspended() -> Outcome {
 impl Pass<'_> {
     pub async fn gather(&mut self) -> Flow<Inputs> {
         let holders = Holders::read(&self.context.cluster, &self.resource).await?;
-        let source = inputs::source(&self.resource.spec.chart);
+        let request = inputs::chart_request(&self.resource, &holders).map_err(Outcome::from);
+        let source = request.as_ref().map_or(Digest::of(""), Request::digest);
         let spec = self.resource.spec.clone();
         let values = inputs::values(&self.resource, &holders);
         let (desired, without_chart) =
@@ -44,32 +47,32 @@ impl Pass<'_> {
                 Err(error) => (Err(error.into()), None),
                 Ok((digest, values)) => {
                     values.secret_strings().iter().for_each(|secret| self.scope.masker().add(secret));
-                    match self.fetch(&source, digest).await? {
+                    let fetched = match &request {
+                        Ok(request) => self.fetch(request, digest).await?,
+                        Err(missing) => Err((missing.clone(), false)),
+                    };
+                    match fetched {
                         Ok(chart) => (Desired::new(&spec, chart, values).map_err(Outcome::from), None),
                         Err((outcome, is_unheard)) => (Err(outcome), is_unheard.then_some(digest)),
                     }
                 }
             };
         self.fingerprint = desired.as_ref().ok().map(|desired| desired.fingerprint);
-        Ok(Inputs { holders, source: source.digest(), without_chart, desired })
+        Ok(Inputs { holders, source, without_chart, desired })
     }
 
     /// A failure comes with whether the source was not heard from, as against having no such chart.
-    async fn fetch(
-        &mut self,
-        source: &Source,
-        inputs: Digest,
-    ) -> Flow<Result<std::sync::Arc<crate::chart::Chart>, (Outcome, bool)>> {
+    async fn fetch(&mut self, request: &Request, inputs: Digest) -> Flow<Result<Arc<Chart>, (Outcome, bool)>> {
         if self.resource.spec.is_suspended() {
             return Ok(Err((suspended(), true)));
         }
         let not_before = self.is_asked_to_reconcile().then_some(self.began);
         let freshness = Freshness { max_age: self.resource.spec.interval(), not_before };
-        let mut fetch = Box::pin(self.context.charts.fetch(source, freshness));
+        let mut fetch = Box::pin(self.context.charts.fetch(request, freshness));
         let fetched = if let Ok(fetched) = tokio::time::timeout(SLOW, &mut fetch).await {
             fetched
         } else {
-            let fetching = Outcome::progressing(format!("Fetching chart {source}"));
+            let fetching = Outcome::progressing(format!("Fetching chart {}", request.source));
             if self.status_is_outdated(|settled| settled.inputs != inputs) {
                 self.report(&fetching, None).await?;
             }

@@ -8,7 +8,7 @@ use crate::{
     api::{Plan, Reason},
     cluster,
     digest::Digest,
-    inputs::ValuesError,
+    inputs::{SourceError, ValuesError},
     manifest::mask::Masker,
     release::Landed,
     rollout::{self, Waiting},
@@ -128,6 +128,12 @@ impl From<cluster::Error> for Outcome {
     fn from(error: cluster::Error) -> Self {
         let next = if error.is_transient() { Next::Reconnect } else { Next::Backoff };
         Self::failing(Reason::ClusterUnavailable, error.to_string(), next)
+    }
+}
+
+impl From<SourceError> for Outcome {
+    fn from(error: SourceError) -> Self {
+        Self::failing(Reason::ChartUnavailable, error.to_string(), Next::Backoff)
     }
 }
 

@@ -42,7 +42,10 @@ pub fn named(resource: &HelmRelease) -> BTreeSet<(HolderKind, &str)> {
     let files = resource.spec.values_from.iter().map(|file| (file.kind, file.name.as_str()));
     let keys =
         resource.spec.set.iter().filter_map(|set| set.value_from.as_ref()).map(|key| (key.kind, key.name.as_str()));
-    files.chain(keys).collect()
+    let chart = &resource.spec.chart;
+    let secrets = chart.secrets().map(|secret| (HolderKind::Secret, secret.name.as_str()));
+    let package = chart.config_map.iter().map(|map| (HolderKind::ConfigMap, map.name.as_str()));
+    files.chain(keys).chain(secrets).chain(package).collect()
 }
 
 fn address(resource: &HelmRelease, kind: HolderKind, name: &str) -> Address {

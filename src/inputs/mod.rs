@@ -6,4 +6,4 @@ mod source;
 
 pub use holders::{Holder, Holders, named, references};
 pub use layers::{Error as ValuesError, values};
-pub use source::source;
+pub use source::{Error as SourceError, chart_request};

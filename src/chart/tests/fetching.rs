@@ -62,7 +62,12 @@ impl Repository {
         let url = format!("http://{}", listener.local_addr().unwrap());
         tokio::spawn(axum::serve(listener, axum::Router::new().fallback(handler)).into_future());
         let cache = tempfile::tempdir().unwrap();
-        Self { url, served, charts: Charts::new(cache.path().to_owned()).unwrap(), cache }
+        Self {
+            url,
+            served,
+            charts: Charts::new(cache.path().to_owned(), crate::chart::Settings::default()).unwrap(),
+            cache,
+        }
     }
 
     /// Replaces the index with one that lists just this version.
@@ -100,15 +105,20 @@ async fn releases_share_one_download_and_then_one_conditional_request() {
     let repository = Repository::start().await;
     repository.publish("1.0.0", "a", true);
     let source = repository.web("1.x");
+    let request = crate::chart::Request::from(source.clone());
     for (freshness, expected) in
         [(CACHED, &["200 /index.yaml", "200 /1.0.0.tgz"][..]), (CACHED, &[]), (EXPIRED, &["304 /index.yaml"])]
     {
-        for chart in join_all((0..50).map(|_| repository.charts.fetch(&source, freshness))).await {
+        for chart in join_all((0..50).map(|_| repository.charts.fetch(&request, freshness))).await {
             assert_eq!(chart.unwrap().version, "1.0.0");
         }
         assert_eq!(repository.requests(), expected);
     }
-    repository.charts.fetch(&source, Freshness { not_before: Some(Instant::now()), ..CACHED }).await.unwrap();
+    repository
+        .charts
+        .fetch(&source.clone().into(), Freshness { not_before: Some(Instant::now()), ..CACHED })
+        .await
+        .unwrap();
     assert_eq!(repository.requests(), ["304 /index.yaml"]);
 }
 
@@ -116,10 +126,10 @@ async fn releases_share_one_download_and_then_one_conditional_request() {
 async fn a_version_missing_from_the_cached_index_is_asked_for_once() {
     let repository = Repository::start().await;
     repository.publish("1.0.0", "a", true);
-    assert_fails(repository.charts.fetch(&repository.web("1.1.0"), CACHED).await, "its newest are 1.0.0");
+    assert_fails(repository.charts.fetch(&repository.web("1.1.0").into(), CACHED).await, "its newest are 1.0.0");
     assert_eq!(repository.requests(), ["200 /index.yaml"]);
     repository.publish("1.1.0", "a", true);
-    assert_eq!(repository.charts.fetch(&repository.web("1.1.0"), CACHED).await.unwrap().version, "1.1.0");
+    assert_eq!(repository.charts.fetch(&repository.web("1.1.0").into(), CACHED).await.unwrap().version, "1.1.0");
 }
 
 #[tokio::test]
@@ -129,10 +139,10 @@ async fn a_republished_version_is_noticed() {
         [(repository.web("1.0.0"), true), (repository.web("1.0.0"), false), (repository.archive("1.0.0"), false)]
     {
         repository.publish("1.0.0", "a", with_digest);
-        let before = repository.charts.fetch(&source, EXPIRED).await.unwrap().digest;
+        let before = repository.charts.fetch(&source.clone().into(), EXPIRED).await.unwrap().digest;
         repository.publish("1.0.0", "b", with_digest);
-        assert_eq!(repository.charts.fetch(&source, CACHED).await.unwrap().digest, before);
-        assert_ne!(repository.charts.fetch(&source, EXPIRED).await.unwrap().digest, before);
+        assert_eq!(repository.charts.fetch(&source.clone().into(), CACHED).await.unwrap().digest, before);
+        assert_ne!(repository.charts.fetch(&source.clone().into(), EXPIRED).await.unwrap().digest, before);
     }
 }
 
@@ -141,21 +151,22 @@ async fn an_archive_that_mismatches_its_digest_is_asked_for_again_and_then_refus
     let repository = Repository::start().await;
     repository.publish("1.0.0", "a", true);
     repository.upload("1.0.0", "tampered");
-    assert_fails(repository.charts.fetch(&repository.web("*"), CACHED).await, "but the index says");
+    assert_fails(repository.charts.fetch(&repository.web("*").into(), CACHED).await, "but the index says");
     assert_eq!(repository.requests(), ["200 /index.yaml", "200 /1.0.0.tgz", "304 /index.yaml", "200 /1.0.0.tgz"]);
     repository.publish("1.0.0", "b", true);
-    repository.charts.fetch(&repository.web("*"), CACHED).await.unwrap();
+    repository.charts.fetch(&repository.web("*").into(), CACHED).await.unwrap();
 }
 
 #[tokio::test]
 async fn an_outage_is_told_from_an_absence_and_costs_one_request() {
     let repository = Repository::start().await;
     let source = repository.archive("1.0.0");
+    let request = crate::chart::Request::from(source.clone());
     for (status, is_outage, retry_after) in
         [(503, true, Some(7)), (429, true, Some(7)), (403, true, None), (404, false, None)]
     {
         repository.served.lock().outage = Some(StatusCode::from_u16(status).unwrap());
-        for result in join_all((0..10).map(|_| repository.charts.fetch(&source, EXPIRED))).await {
+        for result in join_all((0..10).map(|_| repository.charts.fetch(&request, EXPIRED))).await {
             let error = result.unwrap_err();
             assert_eq!((error.is_outage(), error.retry_after()), (is_outage, retry_after.map(Duration::from_secs)));
             assert!(!format!("{error} {error:?}").contains("secret"));
@@ -169,7 +180,8 @@ async fn a_dropped_connection_is_an_outage() {
     let repository = Repository::start().await;
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     let source = Source::Url(format!("http://{}/web.tgz?secret", listener.local_addr().unwrap()));
-    let (result, ()) = tokio::join!(repository.charts.fetch(&source, CACHED), async { drop(listener.accept().await) });
+    let request = crate::chart::Request::from(source.clone());
+    let (result, ()) = tokio::join!(repository.charts.fetch(&request, CACHED), async { drop(listener.accept().await) });
     let error = result.unwrap_err();
     assert!(error.is_outage() && !error.to_string().contains("secret"), "{error}");
 }
@@ -178,7 +190,7 @@ async fn a_dropped_connection_is_an_outage() {
 async fn a_url_with_a_password_is_refused_unsent_and_unshown() {
     let repository = Repository::start().await;
     let source = Source::Url(repository.url.replace("//", "//me:secret@"));
-    let message = repository.charts.fetch(&source, CACHED).await.unwrap_err().to_string();
+    let message = repository.charts.fetch(&source.clone().into(), CACHED).await.unwrap_err().to_string();
     assert!(message.contains("user name or password") && !message.contains("secret"), "{message}");
     assert!(repository.requests().is_empty());
 }
@@ -196,11 +208,13 @@ async fn a_download_past_its_limit_is_refused() {
 async fn an_evicted_archive_leaves_the_disk_once_nobody_holds_it() {
     let repository = Repository::start().await;
     let room_for_two = 32 << 10;
-    let charts = Charts::with_capacity(repository.cache.path().to_owned(), room_for_two).unwrap();
+    let charts =
+        Charts::with_capacity(repository.cache.path().to_owned(), crate::chart::Settings::default(), room_for_two)
+            .unwrap();
     let fetch = async |patch: u32| {
         let version = format!("1.0.{patch}");
         repository.upload(&version, "a");
-        charts.fetch(&repository.archive(&version), CACHED).await.unwrap()
+        charts.fetch(&repository.archive(&version).into(), CACHED).await.unwrap()
     };
     let held = fetch(0).await;
     for patch in 1..20 {
@@ -208,7 +222,7 @@ async fn an_evicted_archive_leaves_the_disk_once_nobody_holds_it() {
     }
     let on_disk = || std::fs::read_dir(repository.cache.path()).unwrap().count();
     assert!(held.archive().is_file());
-    assert_eq!(on_disk(), 3);
+    assert_eq!(on_disk(), 5, "two packages, two charts and the held one");
     drop(held);
-    assert_eq!(on_disk(), 2);
+    assert_eq!(on_disk(), 4);
 }

@@ -4,7 +4,7 @@ use std::{error::Error, fmt::Write, sync::Arc, time::Duration};
 
 use super::Skipped;
 use crate::{
-    chart::{self, Chart, Charts, Freshness, repositories::Repository},
+    chart::{self, Chart, Charts, Freshness, helm_config::Repository},
     cluster::Cluster,
     helm::{Helm, StoreError},
     import::{Draft, helm, source},
@@ -143,7 +143,7 @@ impl Checker<'_> {
         }
         let chart = match chart {
             Ok(chart) => chart,
-            Err(error) => return (draft, Verdict::Unfetched(error)),
+            Err(verdict) => return (draft, verdict),
         };
         let verdict = match self.plan(&draft, &chart).await {
             Ok(plan) if !plan.changes() => return (draft, Verdict::Matches),
@@ -161,9 +161,14 @@ impl Checker<'_> {
         (draft, verdict)
     }
 
-    async fn fetch(&self, draft: &Draft) -> Result<Arc<Chart>, chart::Error> {
-        let freshness = Freshness { max_age: Duration::MAX, not_before: None };
-        self.charts.fetch(&inputs::source(&draft.resource.spec.chart), freshness).await
+    async fn fetch(&self, draft: &Draft) -> Result<Arc<Chart>, Verdict> {
+        let unchecked = |error: &dyn Error| Verdict::Unchecked(error.to_string());
+        let holders = Holders::read(self.cluster, &draft.resource).await.map_err(|error| unchecked(&error))?;
+        let request = inputs::chart_request(&draft.resource, &holders).map_err(|error| unchecked(&error))?;
+        self.charts
+            .fetch(&request, Freshness { max_age: Duration::MAX, not_before: None })
+            .await
+            .map_err(Verdict::Unfetched)
     }
 
     async fn plan(&self, draft: &Draft, chart: &Arc<Chart>) -> Result<Plan, Box<dyn Error>> {

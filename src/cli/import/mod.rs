@@ -9,7 +9,7 @@ use std::{io, path::PathBuf};
 use self::check::Checker;
 use super::{Common, print, terminal};
 use crate::{
-    chart::repositories,
+    chart::helm_config,
     cluster,
     helm::StoreError,
     import::{self, source, terraform::StateError},
@@ -57,7 +57,7 @@ pub enum Error {
     #[error(transparent)]
     Api(#[from] cluster::Error),
     #[error(transparent)]
-    Repositories(#[from] repositories::Error),
+    Repositories(#[from] helm_config::Error),
 }
 
 /// Why one release is left out. The others are still printed.
@@ -94,11 +94,10 @@ pub async fn run(common: &Common, arguments: Arguments) -> Result<(), super::Err
         None => find::in_helm(&cluster, find::Selection { namespace, name }).await?,
     };
 
-    let (charts, _folder) = Common::charts()?;
+    let (charts, _folder) = common.charts()?;
     let needs_source = found.iter().any(|found| found.draft.as_ref().is_ok_and(|draft| !draft.has_source()));
     let is_told = arguments.source.is_some() && found.len() == 1;
-    let repositories =
-        if needs_source && !is_told { repositories::of_user().map_err(Error::from)? } else { Vec::new() };
+    let repositories = if needs_source && !is_told { helm_config::of_user().map_err(Error::from)? } else { Vec::new() };
     let helm = common.helm().await?;
     let checker = Checker { cluster: &cluster, helm, charts, source: arguments.source, is_told, repositories };
 
