@@ -47,6 +47,8 @@ pub enum Cause {
 
     #[error("there is no repository alias {0:?}; give it with --repository {0}=URL, or set spec.chart.repository")]
     NoSuchAlias(String),
+    #[error("its credentials cannot be used, as {0}; mend the Secret that spec.chart.secretRef names")]
+    BadCredentials(String),
 
     #[error("cannot reach {url}: {reason}; check the address and the network")]
     Unreachable { url: String, reason: String },

@@ -11,6 +11,7 @@ mod archive;
 mod charts;
 mod contents;
 mod crds;
+mod credentials;
 mod error;
 pub mod helm_config;
 mod http;
