@@ -2,7 +2,7 @@
 # Installs pinned programs as .tools/bin/NAME: from conda-forge where micromamba is present,
 # else from their makers' releases, checked against the checksums that the makers publish.
 #
-# Usage: install-tools.sh [NAME...]    Without a name, the programs that the testbed runs.
+# Usage: install-tools.sh [NAME...]    Without a name, the programs that the testbed runs, Debian's packages included.
 set -euo pipefail
 
 tools=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)/.tools
@@ -10,6 +10,7 @@ kubernetes=https://dl.k8s.io/release/v@VERSION@/bin/linux/@ARCH@
 etcd=https://github.com/etcd-io/etcd/releases/download/v@VERSION@
 helm=https://get.helm.sh/helm-v@VERSION@-linux-@ARCH@.tar.gz
 tofu=https://github.com/opentofu/opentofu/releases/download/v@VERSION@/tofu_@VERSION@
+cosign=https://github.com/sigstore/cosign/releases/download/v@VERSION@/cosign
 provider=https://releases.hashicorp.com/terraform-provider-helm/@VERSION@/terraform-provider-helm_@VERSION@
 
 # "program" is the file's name in the package or archive. "-": the makers publish no checksums.
@@ -23,6 +24,7 @@ helm                    4.2.0   helm                    kubernetes-helm   $helm 
 helm3                   3.19.0  helm                    kubernetes-helm   $helm                                         $helm.sha256sum
 tofu                    1.11.5  tofu                    opentofu          ${tofu}_linux_@ARCH@.tar.gz                   ${tofu}_SHA256SUMS
 terraform-provider-helm 3.1.2   terraform-provider-helm terraform-provider-helm ${provider}_linux_@ARCH@.zip            ${provider}_SHA256SUMS
+cosign                  3.0.4   cosign                  cosign            $cosign-linux-@ARCH@                          ${cosign}_checksums.txt
 shellcheck              0.11.0  shellcheck              shellcheck        -                                             -
 "
 
@@ -97,6 +99,21 @@ install_tool() {
   unfinished=
 }
 
+# Servers and signers that come from Debian's packages, as PROGRAM:PACKAGE.
+install_system_packages() {
+  local pair missing=()
+  for pair in docker-registry:docker-registry htpasswd:apache2-utils sshd:openssh-server gpg:gnupg; do
+    PATH=$PATH:/usr/bin:/usr/sbin command -v "${pair%:*}" >/dev/null || missing+=("${pair#*:}")
+  done
+  ((${#missing[@]})) || return 0
+  if ((EUID != 0)) || ! command -v apt-get >/dev/null; then
+    fail "the tests need system packages; on Debian or Ubuntu run: sudo apt-get install --no-install-recommends ${missing[*]}"
+  fi
+  echo "Installing ${missing[*]} with apt-get" >&2
+  apt-get update --quiet >&2
+  DEBIAN_FRONTEND=noninteractive apt-get install --quiet --yes --no-install-recommends "${missing[@]}" >&2
+}
+
 unfinished=
 trap '[[ -z $unfinished ]] || rm -rf "$unfinished"' EXIT
 mkdir -p "$tools/bin"
@@ -105,7 +122,10 @@ if command -v flock >/dev/null; then
   exec 9>"$tools/lock"
   flock 9
 fi
-(($#)) || set -- etcd kube-apiserver kube-controller-manager kubectl helm helm3
+if (($# == 0)); then
+  install_system_packages
+  set -- etcd kube-apiserver kube-controller-manager kubectl helm helm3 cosign
+fi
 for wanted in "$@"; do
   install_tool "$wanted"
 done
