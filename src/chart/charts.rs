@@ -15,7 +15,7 @@ use super::error::{Cause, Error};
 use super::memo::{Freshness, Memo};
 use super::package::{MIN_ENTRY_BYTES, Package};
 use super::repository::Repositories;
-use super::{Chart, MIB, Request, Settings, Source, blocking, source};
+use super::{Chart, MIB, Request, Settings, Source, blocking};
 
 /// For each cache on disk.
 const DISK_BYTES: u64 = 256 * MIB;
@@ -43,7 +43,7 @@ impl Charts {
         let folder = std::path::absolute(folder).map_err(Cause::disk)?;
         DirBuilder::new().recursive(true).mode(0o700).create(&folder).map_err(Cause::disk)?;
         Ok(Self {
-            repositories: Repositories::new(&folder, disk_bytes)?,
+            repositories: Repositories::new(&folder, disk_bytes),
             prepared: Memo::new(disk_bytes, |chart| MIN_ENTRY_BYTES.max(chart.archive_bytes())),
             unpacks: Arc::new(Semaphore::new(CONCURRENT_UNPACKS)),
             settings,
@@ -79,8 +79,14 @@ impl Charts {
                 access.plain_http |= known.access.plain_http;
                 Box::pin(self.package(&Request { source, access, verify: request.verify.clone() }, freshness)).await
             }
-            Source::Url(url) => self.repositories.by_url(source::parse_url(url)?, freshness).await,
-            Source::Repository { url, name, version } => self.repositories.by_name(url, name, version, freshness).await,
+            Source::Url(url) => {
+                self.repositories.by_url(url, &request.access, request.verify.as_ref(), freshness).await
+            }
+            Source::Repository { url, name, version } => {
+                self.repositories
+                    .by_name(url, (name, version), &request.access, request.verify.as_ref(), freshness)
+                    .await
+            }
             other => Err(Cause::NotHttp(other.to_string())),
         }
     }

@@ -21,7 +21,11 @@ impl Error {
     pub fn is_outage(&self) -> bool {
         matches!(
             self.cause,
-            Cause::Unreachable { .. } | Cause::Unavailable { .. } | Cause::Denied { .. } | Cause::Local(_)
+            Cause::Unreachable { .. }
+                | Cause::Unavailable { .. }
+                | Cause::Denied { .. }
+                | Cause::Local(_)
+                | Cause::BadIndex(_)
         )
     }
 
@@ -54,7 +58,9 @@ pub enum Cause {
     Unreachable { url: String, reason: String },
     #[error("{url} answered {status}; the server has to recover")]
     Unavailable { url: String, status: StatusCode, retry_after: Option<Duration> },
-    #[error("{url} answered {status}; check that it may be read without logging in")]
+    #[error(
+        "{url} answered {status}; check the credentials of spec.chart.secretRef, which go to no other host than the one named"
+    )]
     Denied { url: String, status: StatusCode },
     #[error("{url} answered {status}; check the URL")]
     Absent { url: String, status: StatusCode },
@@ -69,6 +75,11 @@ pub enum Cause {
     NoSuchVersion(String),
     #[error("{url} has the digest sha256:{actual}, but the index says sha256:{listed}; have the repository reindexed")]
     DigestMismatch { url: String, listed: String, actual: String },
+
+    #[error("its provenance does not verify, as {0}; check the chart, and the keys of spec.chart.verify")]
+    BadProvenance(String),
+    #[error("only charts in an OCI registry have cosign signatures; use spec.chart.verify.provenance")]
+    CosignOverHttp,
 
     #[error("not a readable gzipped tar archive ({0}); use a chart made by `helm package`")]
     BadArchive(String),

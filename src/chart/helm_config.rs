@@ -1,4 +1,4 @@
-//! The repositories that the user has added with `helm repo add`.
+//! The repositories that the user has added with `helm repo add`, and the logins of `helm registry login`.
 
 use std::{
     env, fs,
@@ -7,7 +7,10 @@ use std::{
     sync::OnceLock,
 };
 
-use super::index::Index;
+use percent_encoding::percent_decode_str;
+use url::Url;
+
+use super::{Access, Alias, SecretData, index::Index};
 use crate::{
     manifest::{items, text},
     yaml,
@@ -18,6 +21,7 @@ pub struct Repository {
     pub url: String,
     /// Whether Helm has a login or certificates for it.
     pub has_credentials: bool,
+    entry: serde_json::Value,
     cached_index: OnceLock<Option<Index>>,
 }
 
@@ -28,7 +32,41 @@ pub struct Error {
     cause: Box<dyn std::error::Error + Send + Sync>,
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error("Helm's repository {name} is left out, as {path} cannot be read: {cause}; mend it with `helm repo add`")]
+pub struct UnreadableFile {
+    name: String,
+    path: String,
+    cause: io::Error,
+}
+
 impl Repository {
+    /// With its login and certificates, under the keys that a Secret would have.
+    pub fn alias(&self) -> Result<Alias, UnreadableFile> {
+        let (mut secret, mut url) = (SecretData::default(), self.url.clone());
+        if let Ok(mut parsed) = Url::parse(&url)
+            && !parsed.username().is_empty()
+        {
+            for (key, value) in [("username", parsed.username()), ("password", parsed.password().unwrap_or_default())] {
+                secret.0.insert(key.into(), percent_decode_str(value).collect());
+            }
+            if parsed.set_password(None).and(parsed.set_username("")).is_ok() {
+                url = parsed.into();
+            }
+        }
+        let field = |name: &str| self.entry[name].as_str().filter(|value| !value.is_empty());
+        for key in ["username", "password"] {
+            secret.0.extend(field(key).map(|value| (key.into(), value.into())));
+        }
+        for (key, name) in [("ca.crt", "caFile"), ("tls.crt", "certFile"), ("tls.key", "keyFile")] {
+            let Some(path) = field(name) else { continue };
+            let unreadable = |cause| UnreadableFile { name: self.name.clone(), path: path.into(), cause };
+            secret.0.insert(key.into(), fs::read(path).map_err(unreadable)?);
+        }
+        let credentials = Some(secret).filter(|secret| !secret.0.is_empty());
+        Ok(Alias { url, access: Access { credentials, plain_http: false } })
+    }
+
     /// Whether the index from the last `helm repo update` has this chart.
     pub fn is_known_to_have(&self, chart: &str, version: &str) -> bool {
         let index = self.cached_index.get_or_init(|| {
@@ -56,9 +94,17 @@ pub fn of_user() -> Result<Vec<Repository>, Error> {
         name: text(entry, "/name").to_owned(),
         url: text(entry, "/url").to_owned(),
         has_credentials: ["/username", "/certFile", "/caFile"].iter().any(|field| !text(entry, field).is_empty()),
+        entry: entry.clone(),
         cached_index: OnceLock::new(),
     });
     Ok(repositories.collect())
+}
+
+/// The file that `helm registry login` writes, if there is one.
+pub fn registry_config() -> Option<PathBuf> {
+    variable("HELM_REGISTRY_CONFIG")
+        .or_else(|| Some(helm_home("CONFIG", ".config", "Library/Preferences")?.join("registry/config.json")))
+        .filter(|path| path.exists())
 }
 
 fn variable(name: &str) -> Option<PathBuf> {

@@ -1,6 +1,7 @@
 //! Conditional downloads to disk, bounded in size and time.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use reqwest::header::{self, HeaderMap, HeaderName, HeaderValue};
@@ -10,20 +11,43 @@ use tempfile::NamedTempFile;
 use tokio::io::{AsyncSeekExt, AsyncWriteExt};
 use url::Url;
 
-use super::MIB;
 use super::error::Cause;
-use super::source::shown;
+use super::memo::{Freshness, Memo};
+use super::source::{self, shown};
+use super::{Access, MIB, blocking};
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-const SILENCE_TIMEOUT: Duration = Duration::from_secs(30);
-const TOTAL_TIMEOUT: Duration = Duration::from_mins(5);
+const KEYS: [&str; 6] = ["username", "password", "bearerToken", "ca.crt", "tls.crt", "tls.key"];
+const MAX_CLIENTS: u64 = 256;
+const MAX_REDIRECTS: usize = 10;
+const MIN_RETRY_AFTER: Duration = Duration::from_secs(1);
 const MAX_RETRY_AFTER: Duration = Duration::from_hours(1);
 
 #[derive(Clone)]
 pub struct Downloader {
-    client: Client,
+    clients: Arc<Memo<Access, Client>>,
     folder: PathBuf,
     limit_mib: u64,
+    decode_gzip: bool,
+}
+
+/// A URL, and what may be shown to its origin.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Target {
+    pub url: Url,
+    access: Access,
+}
+
+impl Target {
+    pub fn new(url: Url, access: &Access) -> Result<Self, Cause> {
+        access.expect_any(&KEYS)?;
+        Ok(Self { url, access: access.clone() })
+    }
+
+    /// Where an index or a redirect points. Credentials that are left behind never come back.
+    pub fn follow(&self, url: Url) -> Self {
+        let is_home = url.origin() == self.url.origin();
+        Self { url, access: if is_home { self.access.clone() } else { self.access.for_strangers() } }
+    }
 }
 
 /// What tells whether a URL still gives the same.
@@ -41,29 +65,51 @@ pub struct Download {
 
 impl Downloader {
     /// `decode_gzip` must be off for archives, which some servers declare as gzip-encoded tar.
-    pub fn new(folder: PathBuf, limit_mib: u64, decode_gzip: bool) -> Result<Self, Cause> {
-        let client = Client::builder()
-            .user_agent(concat!("landfall/", env!("CARGO_PKG_VERSION")))
-            .connect_timeout(CONNECT_TIMEOUT)
-            .read_timeout(SILENCE_TIMEOUT)
-            .timeout(TOTAL_TIMEOUT)
-            // A Referer would carry the query to the target of a redirect.
-            .referer(false)
-            .gzip(decode_gzip)
-            .build()
-            .map_err(|error| Cause::Local(format!("cannot set up HTTPS: {}", reason(error))))?;
-        Ok(Self { client, folder, limit_mib })
+    pub fn new(folder: PathBuf, limit_mib: u64, decode_gzip: bool) -> Self {
+        Self { clients: Arc::new(Memo::new(MAX_CLIENTS, |_| 1)), folder, limit_mib, decode_gzip }
+    }
+
+    async fn client(&self, access: &Access) -> Result<Client, Cause> {
+        let build = |_| {
+            let (access, decode_gzip) = (access.clone(), self.decode_gzip);
+            blocking(move || {
+                let built = access.client_builder()?.gzip(decode_gzip).build();
+                built.map_err(|error| match access.credentials {
+                    Some(_) => Cause::BadCredentials(format!("TLS cannot be set up ({})", reason(error))),
+                    None => Cause::Local(format!("cannot set up HTTPS: {}", reason(error))),
+                })
+            })
+        };
+        self.clients.get(access.clone(), Freshness { max_age: Duration::MAX, not_before: None }, build).await
+    }
+
+    /// Follows redirects by hand, since a client shows its certificate to every server that asks.
+    async fn send(&self, target: &Target, headers: HeaderMap) -> Result<Response, Cause> {
+        let unreachable = |reason| Cause::Unreachable { url: shown(target.url.as_str()), reason };
+        let mut hop = target.clone();
+        for _ in 0..=MAX_REDIRECTS {
+            let mut headers = headers.clone();
+            headers.extend(hop.access.authorization()?.map(|value| (header::AUTHORIZATION, value)));
+            let request = self.client(&hop.access).await?.get(hop.url.clone()).headers(headers);
+            let response = request.send().await.map_err(|error| unreachable(reason(error)))?;
+            let location = response.headers().get(header::LOCATION);
+            let (Some(location), 301..=303 | 307 | 308) = (location, response.status().as_u16()) else {
+                return Ok(response);
+            };
+            hop = hop.follow(source::redirect_url(&hop.url, &String::from_utf8_lossy(location.as_bytes()))?);
+        }
+        Err(unreachable(format!("it redirects more than the limit of {MAX_REDIRECTS} times")))
     }
 
     /// Gives `None` if the server says that `known` is still current.
-    pub async fn get(&self, url: &Url, known: Option<&Stamp>) -> Result<Option<Download>, Cause> {
+    pub async fn get(&self, target: &Target, known: Option<&Stamp>) -> Result<Option<Download>, Cause> {
+        let url = &target.url;
         let unreachable = |error| Cause::Unreachable { url: shown(url.as_str()), reason: reason(error) };
         let too_large = || Cause::TooLarge { url: shown(url.as_str()), limit_mib: self.limit_mib };
 
         let condition = known.and_then(|stamp| stamp.condition.clone());
         let is_conditional = condition.is_some();
-        let request = self.client.get(url.clone()).headers(condition.into_iter().collect());
-        let mut response = request.send().await.map_err(unreachable)?;
+        let mut response = self.send(target, condition.into_iter().collect()).await?;
         match response.status() {
             StatusCode::OK => {}
             StatusCode::NOT_MODIFIED if is_conditional => return Ok(None),
@@ -117,7 +163,7 @@ fn retry_after(headers: &HeaderMap) -> Option<Duration> {
         let until = jiff::fmt::rfc2822::parse(text).ok()?.timestamp();
         until.duration_since(jiff::Timestamp::now()).try_into().ok()
     })?;
-    Some(wait.min(MAX_RETRY_AFTER))
+    Some(wait.clamp(MIN_RETRY_AFTER, MAX_RETRY_AFTER))
 }
 
 /// The innermost cause, as the outer ones say only that a request failed.
@@ -130,5 +176,9 @@ fn reason(error: reqwest::Error) -> String {
     while let Some(inner) = cause.source() {
         cause = inner;
     }
-    cause.to_string()
+    let reason = cause.to_string();
+    if reason.contains("UnknownIssuer") {
+        return "its certificate is from an unknown authority, which belongs in ca.crt of spec.chart.secretRef".into();
+    }
+    reason
 }

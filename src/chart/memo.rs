@@ -12,8 +12,8 @@ use super::error::Cause;
 
 /// Long enough for releases that fail together to share one request, too short to delay a recovery.
 const FAILURE_MEMORY: Duration = Duration::from_secs(1);
-/// Longer than any one question takes.
-const TURN_MEMORY: Duration = Duration::from_mins(30);
+/// Longer than any one question takes, or any pause that a source may ask for.
+const TURN_MEMORY: Duration = Duration::from_mins(90);
 
 /// What a source said is reused unless it is older than `max_age`, or was asked before `not_before`.
 #[derive(Debug, Clone, Copy)]
@@ -34,6 +34,16 @@ impl<T> Said<T> {
     fn is_fresh(&self, freshness: Freshness, wanted: Instant) -> bool {
         wanted.saturating_duration_since(self.answered) <= freshness.max_age
             && freshness.not_before.is_none_or(|limit| self.asked >= limit)
+    }
+}
+
+impl Said<Cause> {
+    /// The failure, with the time that is left, while the source wants to be left alone.
+    fn pause(&self) -> Option<Cause> {
+        let mut cause = self.what.clone();
+        let Cause::Unavailable { retry_after: Some(left), .. } = &mut cause else { return None };
+        *left = left.checked_sub(self.answered.elapsed())?;
+        Some(cause)
     }
 }
 
@@ -80,6 +90,9 @@ where
             Some(said) if said.is_fresh(freshness, wanted) => return Ok(said.what),
             other => other.map(|said| said.what),
         };
+        if let Some(cause) = failure.as_ref().and_then(Said::pause) {
+            return Err(cause);
+        }
         let briefly = Freshness { max_age: freshness.max_age.min(FAILURE_MEMORY), ..freshness };
         if let Some(said) = failure.as_ref().filter(|said| said.is_fresh(briefly, wanted)) {
             return Err(said.what.clone());

@@ -20,6 +20,7 @@ mod memo;
 mod metadata;
 mod package;
 mod prepared;
+mod provenance;
 mod repository;
 mod request;
 mod schema;

@@ -1,23 +1,24 @@
 //! Packages from HTTP repositories and URLs.
 
-use std::io::BufReader;
+use std::io::{BufReader, Read};
 use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use data_encoding::HEXLOWER;
-use url::Url;
 
 use super::archive::MAX_CHART_MIB;
 use super::error::Cause;
-use super::http::{Download, Downloader, Stamp};
+use super::http::{Download, Downloader, Stamp, Target};
 use super::index::Index;
 use super::memo::{Freshness, Memo};
 use super::package::{MIN_ENTRY_BYTES, Package};
-use super::{MIB, blocking, source};
+use super::provenance::{self, MAX_PROVENANCE_MIB};
+use super::{Access, MIB, SecretData, Verify, blocking, source};
 
 const MAX_INDEX_MIB: u64 = 256;
 const INDEX_MEMORY_BYTES: u64 = 256 * MIB;
+const MAX_VERDICTS: u64 = 4096;
 
 /// What was made of a download.
 type Fetched<T> = (Arc<T>, Stamp);
@@ -25,75 +26,133 @@ type Fetched<T> = (Arc<T>, Stamp);
 pub struct Repositories {
     index_downloader: Downloader,
     archive_downloader: Downloader,
-    indexes: Memo<Url, Fetched<Index>>,
+    indexes: Memo<Target, Fetched<Index>>,
     /// By URL, and by the digest that an index gave for it.
-    archives: Memo<(Url, Option<[u8; 32]>), Fetched<Package>>,
+    archives: Memo<(Target, Option<[u8; 32]>), Fetched<Package>>,
+    /// By the digests of a package and of its provenance file.
+    verified: Memo<([[u8; 32]; 2], SecretData), ()>,
 }
 
 impl Repositories {
-    pub fn new(folder: &Path, disk_bytes: u64) -> Result<Self, Cause> {
-        Ok(Self {
-            index_downloader: Downloader::new(folder.to_owned(), MAX_INDEX_MIB, true)?,
-            archive_downloader: Downloader::new(folder.to_owned(), MAX_CHART_MIB, false)?,
+    pub fn new(folder: &Path, disk_bytes: u64) -> Self {
+        Self {
+            index_downloader: Downloader::new(folder.to_owned(), MAX_INDEX_MIB, true),
+            archive_downloader: Downloader::new(folder.to_owned(), MAX_CHART_MIB, false),
             indexes: Memo::new(INDEX_MEMORY_BYTES, |(index, _)| MIN_ENTRY_BYTES.max(index.bytes() as u64)),
             archives: Memo::new(disk_bytes, |(package, _)| MIN_ENTRY_BYTES.max(package.bytes)),
-        })
+            verified: Memo::new(MAX_VERDICTS, |()| 1),
+        }
     }
 
-    pub async fn by_url(&self, url: Url, freshness: Freshness) -> Result<Arc<Package>, Cause> {
-        self.archive(url, None, freshness).await
+    pub async fn by_url(
+        &self,
+        url: &str,
+        access: &Access,
+        verify: Option<&Verify>,
+        freshness: Freshness,
+    ) -> Result<Arc<Package>, Cause> {
+        let (target, keys) = (Target::new(source::parse_url(url)?, access)?, provenance_keys(verify)?);
+        let began = Instant::now();
+        match self.checked(&target, None, keys, freshness).await {
+            // One of the two files may be remembered from before a publication.
+            Err(Cause::BadProvenance(_)) => {
+                self.checked(&target, None, keys, Freshness { not_before: Some(began), ..freshness }).await
+            }
+            result => result,
+        }
     }
 
     pub async fn by_name(
         &self,
         url: &str,
-        name: &str,
-        version: &str,
+        (name, version): (&str, &str),
+        access: &Access,
+        verify: Option<&Verify>,
         freshness: Freshness,
     ) -> Result<Arc<Package>, Cause> {
-        let index_url = source::index_url(url)?;
+        let (target, keys) = (&Target::new(source::index_url(url)?, access)?, provenance_keys(verify)?);
+        let listed = |freshness| async move {
+            let index = self.index(target, freshness).await?;
+            let entry = index.select(name, version)?;
+            let archive = target.follow(source::archive_url(&target.url, entry.url)?);
+            self.checked(&archive, entry.digest, keys, freshness).await
+        };
         let began = Instant::now();
-        let not_before = match self.listed(&index_url, name, version, freshness).await {
-            // The remembered index may predate a publication.
-            Err(Cause::NoSuchChart(_) | Cause::NoSuchVersion(_) | Cause::Absent { .. }) => began,
+        let not_before = match listed(freshness).await {
+            // What is remembered may predate a publication.
+            Err(Cause::NoSuchChart(_) | Cause::NoSuchVersion(_) | Cause::Absent { .. } | Cause::BadProvenance(_)) => {
+                began
+            }
             // Even a new index may have been read in the middle of one.
             Err(Cause::DigestMismatch { .. }) => Instant::now(),
             result => return result,
         };
-        self.listed(&index_url, name, version, Freshness { not_before: Some(not_before), ..freshness }).await
+        listed(Freshness { not_before: Some(not_before), ..freshness }).await
     }
 
-    async fn listed(&self, url: &Url, name: &str, version: &str, freshness: Freshness) -> Result<Arc<Package>, Cause> {
-        let index = self.index(url, freshness).await?;
-        let entry = index.select(name, version)?;
-        self.archive(source::archive_url(url, entry.url)?, entry.digest, freshness).await
+    /// The archive, once the provenance file beside it has passed against `keys`, if there are any.
+    async fn checked(
+        &self,
+        target: &Target,
+        listed: Option<[u8; 32]>,
+        keys: Option<&SecretData>,
+        freshness: Freshness,
+    ) -> Result<Arc<Package>, Cause> {
+        let package = self.archive(target, listed, freshness).await?;
+        let Some(keys) = keys else { return Ok(package) };
+        let mut url = target.url.clone();
+        url.set_path(&format!("{}.prov", target.url.path()));
+        let prov = match self.archive(&target.follow(url.clone()), None, freshness).await {
+            Err(Cause::Absent { url, status }) => Err(Cause::BadProvenance(format!("{url} answered {status}"))),
+            Ok(prov) if prov.bytes > MAX_PROVENANCE_MIB * MIB => {
+                Err(Cause::TooLarge { url: source::shown(url.as_str()), limit_mib: MAX_PROVENANCE_MIB })
+            }
+            result => result,
+        }?;
+        let key = ([package.sha256, prov.sha256], keys.clone());
+        let check = |_| {
+            let (package, keys) = (Arc::clone(&package), keys.clone());
+            blocking(move || {
+                let mut text = Vec::new();
+                prov.open()?.read_to_end(&mut text).map_err(Cause::disk)?;
+                provenance::verify(&package, &text, &keys)
+            })
+        };
+        // A verdict ages too, since keys expire.
+        self.verified.get(key, freshness, check).await?;
+        Ok(package)
     }
 
-    async fn index(&self, url: &Url, freshness: Freshness) -> Result<Arc<Index>, Cause> {
+    async fn index(&self, target: &Target, freshness: Freshness) -> Result<Arc<Index>, Cause> {
         let ask = |known| {
-            let (downloader, url) = (self.index_downloader.clone(), url.clone());
+            let (downloader, target) = (self.index_downloader.clone(), target.clone());
             async move {
                 let read = |download: Download| blocking(move || Index::read(BufReader::new(download.file)));
-                refresh(&downloader, &url, known, read).await
+                refresh(&downloader, &target, known, read).await
             }
         };
-        Ok(self.indexes.get(url.clone(), freshness, ask).await?.0)
+        Ok(self.indexes.get(target.clone(), freshness, ask).await?.0)
     }
 
-    async fn archive(&self, url: Url, listed: Option<[u8; 32]>, freshness: Freshness) -> Result<Arc<Package>, Cause> {
-        let key = (url.clone(), listed);
+    async fn archive(
+        &self,
+        target: &Target,
+        listed: Option<[u8; 32]>,
+        freshness: Freshness,
+    ) -> Result<Arc<Package>, Cause> {
+        let key = (target.clone(), listed);
         let ask = |known: Option<Fetched<Package>>| {
-            let downloader = self.archive_downloader.clone();
+            let (downloader, target) = (self.archive_downloader.clone(), target.clone());
             async move {
                 // What matched its digest cannot go stale.
                 if let (Some(known), Some(_)) = (&known, listed) {
                     return Ok(known.clone());
                 }
                 let keep = |Download { file, stamp }| {
-                    let matches = check_digest(&url, listed, &stamp);
+                    let matches = check_digest(&target, listed, &stamp);
                     async move { matches.and_then(|()| Package::new(file.into_temp_path(), stamp.sha256)) }
                 };
-                refresh(&downloader, &url, known, keep).await
+                refresh(&downloader, &target, known, keep).await
             }
         };
         let max_age = if listed.is_some() { Duration::MAX } else { freshness.max_age };
@@ -101,14 +160,22 @@ impl Repositories {
     }
 }
 
-/// Asks for `url`, and calls `make` only if its bytes are not those that `known` was made of.
+fn provenance_keys(verify: Option<&Verify>) -> Result<Option<&SecretData>, Cause> {
+    match verify {
+        None => Ok(None),
+        Some(Verify::Provenance(keys)) => Ok(Some(keys)),
+        Some(Verify::Cosign(_)) => Err(Cause::CosignOverHttp),
+    }
+}
+
+/// Asks for `target`, and calls `make` only if its bytes are not those that `known` was made of.
 async fn refresh<T, F: Future<Output = Result<T, Cause>>>(
     downloader: &Downloader,
-    url: &Url,
+    target: &Target,
     known: Option<Fetched<T>>,
     make: impl FnOnce(Download) -> F,
 ) -> Result<Fetched<T>, Cause> {
-    match (downloader.get(url, known.as_ref().map(|(_, stamp)| stamp)).await?, known) {
+    match (downloader.get(target, known.as_ref().map(|(_, stamp)| stamp)).await?, known) {
         (Some(download), Some((kept, stamp))) if download.stamp.sha256 == stamp.sha256 => Ok((kept, download.stamp)),
         (Some(download), _) => {
             let stamp = download.stamp.clone();
@@ -118,10 +185,10 @@ async fn refresh<T, F: Future<Output = Result<T, Cause>>>(
     }
 }
 
-fn check_digest(url: &Url, listed: Option<[u8; 32]>, stamp: &Stamp) -> Result<(), Cause> {
+fn check_digest(target: &Target, listed: Option<[u8; 32]>, stamp: &Stamp) -> Result<(), Cause> {
     match listed {
         Some(listed) if listed != stamp.sha256 => Err(Cause::DigestMismatch {
-            url: source::shown(url.as_str()),
+            url: source::shown(target.url.as_str()),
             listed: HEXLOWER.encode(&listed),
             actual: HEXLOWER.encode(&stamp.sha256),
         }),

@@ -2,6 +2,7 @@
 
 mod content;
 mod fetching;
+mod ranges;
 mod selection;
 mod validation;
 

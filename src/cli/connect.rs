@@ -10,7 +10,7 @@ use tempfile::TempDir;
 
 use super::Error;
 use crate::{
-    chart::{Access, Alias, Charts, Settings},
+    chart::{Access, Alias, Charts, Settings, helm_config},
     cluster::Cluster,
     helm::Helm,
 };
@@ -79,8 +79,19 @@ impl Common {
         cache(self.settings())
     }
 
+    /// Commands also know the user's Helm repositories and registry logins, where no flag says otherwise. A fault in
+    /// Helm's files is only a warning, as most charts need none of them.
     pub fn charts(&self) -> Result<(Charts, TempDir), Error> {
-        cache(self.settings())
+        let mut settings = self.settings();
+        let warn = |problem: &dyn std::error::Error| eprintln!("warning: {problem}");
+        for repository in helm_config::of_user().inspect_err(|error| warn(error)).unwrap_or_default() {
+            if !settings.aliases.contains_key(&repository.name) {
+                let alias = repository.alias().inspect_err(|error| warn(error)).ok();
+                settings.aliases.extend(alias.map(|alias| (repository.name, alias)));
+            }
+        }
+        settings.registry_configs.extend(helm_config::registry_config());
+        cache(settings)
     }
 
     fn settings(&self) -> Settings {

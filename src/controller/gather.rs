@@ -1,6 +1,9 @@
 //! Gathers the inputs of a pass.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use jiff::Timestamp;
 
@@ -12,7 +15,7 @@ use super::{
 };
 use crate::{
     api::{HelmRelease, Reason},
-    chart::{Chart, Freshness, Request},
+    chart::{self, Chart, Freshness, Request},
     digest::Digest,
     inputs::{self, Holders},
     release::{History, Requests, Revision},
@@ -64,10 +67,14 @@ impl Pass<'_> {
     /// A failure comes with whether the source was not heard from, as against having no such chart.
     async fn fetch(&mut self, request: &Request, inputs: Digest) -> Flow<Result<Arc<Chart>, (Outcome, bool)>> {
         if self.resource.spec.is_suspended() {
+            self.context.metrics.observe_source(&self.scope.owner, None);
             return Ok(Err((suspended(), true)));
         }
         let not_before = self.is_asked_to_reconcile().then_some(self.began);
-        let freshness = Freshness { max_age: self.resource.spec.interval(), not_before };
+        let beat = self.memory.beat.insert(self.context.schedule.beat(&request.source));
+        let (max_age, due) = beat.at(Instant::now(), self.resource.spec.interval());
+        self.source_due = Some(due);
+        let freshness = Freshness { max_age, not_before };
         let mut fetch = Box::pin(self.context.charts.fetch(request, freshness));
         let fetched = if let Ok(fetched) = tokio::time::timeout(SLOW, &mut fetch).await {
             fetched
@@ -78,6 +85,9 @@ impl Pass<'_> {
             }
             self.edits.unless_edited(fetch).await.ok_or(Outcome::Interrupted)?
         };
+        let is_up = !fetched.as_ref().is_err_and(chart::Error::is_outage);
+        self.context.metrics.observe_source(&self.scope.owner, Some(is_up));
+        self.memory.outage.take_if(|_| is_up);
         Ok(fetched.map_err(|error| {
             let next = error.retry_after().map_or(Next::Backoff, |pause| Next::Watch(Timestamp::now() + pause));
             (Outcome::failing(Reason::ChartUnavailable, error.to_string(), next), error.is_outage())

@@ -1,11 +1,11 @@
 //! What is remembered of a release between passes. All of it only saves work: a restart may lose it.
 
-use std::{collections::HashMap, time::Instant};
+use std::{collections::HashMap, sync::Arc, time::Instant};
 
 use jiff::Timestamp;
 use parking_lot::Mutex;
 
-use super::outcome::Outcome;
+use super::{outcome::Outcome, schedule::Beat};
 use crate::{
     cluster::Address,
     digest::Digest,
@@ -27,6 +27,8 @@ pub struct Memory {
     pub settled: Option<Fingerprint>,
     /// The outage of the chart's source that was last reported.
     pub outage: Option<String>,
+    /// Keeps the beat of the chart's source going.
+    pub beat: Option<Arc<Beat>>,
 }
 
 /// A change that was refused or awaits approval, so that a wake for another reason does not render it again.

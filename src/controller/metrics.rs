@@ -9,6 +9,7 @@ use crate::{api::Status, release::Owner};
 pub struct Metrics {
     registry: Registry,
     ready: IntGaugeVec,
+    source_up: IntGaugeVec,
     rollouts: IntCounterVec,
     phases: HistogramVec,
 }
@@ -16,16 +17,19 @@ pub struct Metrics {
 impl Metrics {
     pub fn new() -> prometheus::Result<Self> {
         let ready = Opts::new("landfall_release_ready", "1 if the HelmRelease's current inputs have landed, else 0.");
+        let source_up = Opts::new("landfall_source_up", "1 if the chart's source answered when last asked, else 0.");
         let rollouts = Opts::new("landfall_rollouts_total", "Revisions that ended, by result.");
         let phases = HistogramOpts::new("landfall_phase_duration_seconds", "Time spent in each phase of a rollout.")
             .buckets(prometheus::exponential_buckets(0.025, 3.0, 10)?);
         let metrics = Self {
             registry: Registry::new(),
             ready: IntGaugeVec::new(ready, &["namespace", "name"])?,
+            source_up: IntGaugeVec::new(source_up, &["namespace", "name"])?,
             rollouts: IntCounterVec::new(rollouts, &["result"])?,
             phases: HistogramVec::new(phases, &["phase"])?,
         };
         metrics.registry.register(Box::new(metrics.ready.clone()))?;
+        metrics.registry.register(Box::new(metrics.source_up.clone()))?;
         metrics.registry.register(Box::new(metrics.rollouts.clone()))?;
         metrics.registry.register(Box::new(metrics.phases.clone()))?;
         #[cfg(target_os = "linux")]
@@ -42,6 +46,15 @@ impl Metrics {
         self.ready.with_label_values(&[&owner.namespace, &owner.name]).set(status.is_ready().into());
     }
 
+    /// `None` for a source that is no longer asked.
+    pub fn observe_source(&self, owner: &Owner, is_up: Option<bool>) {
+        let labels = [&owner.namespace, &owner.name];
+        match is_up {
+            Some(is_up) => self.source_up.with_label_values(&labels).set(is_up.into()),
+            None => _ = self.source_up.remove_label_values(&labels),
+        }
+    }
+
     pub fn count_rollouts(&self, previous: &Status, status: &Status) {
         let landed = |status: &Status| status.applied.as_ref().map(|applied| applied.revision);
         let failures = |status: &Status| status.attempt.as_ref().map_or(0, |attempt| attempt.failures);
@@ -51,6 +64,7 @@ impl Metrics {
 
     pub fn forget(&self, owner: &Owner) {
         self.ready.remove_label_values(&[&owner.namespace, &owner.name]).ok();
+        self.observe_source(owner, None);
     }
 
     pub fn render(&self) -> String {

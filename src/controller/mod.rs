@@ -11,6 +11,7 @@ mod pass;
 mod reconcile;
 mod report;
 mod resource;
+mod schedule;
 mod serve;
 mod status;
 mod turns;

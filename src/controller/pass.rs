@@ -36,6 +36,8 @@ pub struct Pass<'a> {
     /// What the inputs come to, as far as that is known.
     pub fingerprint: Option<Fingerprint>,
     pub began: Instant,
+    /// When the chart's source is to be asked next, if this pass has asked it.
+    pub source_due: Option<Instant>,
     pub edits: EditSignal,
 }
 
@@ -161,7 +163,6 @@ impl Pass<'_> {
         } else {
             rollout::trim(&self.scope, history).await?;
         }
-        self.memory.outage = None;
         Ok(Some(Outcome::Ready { landed, source: inputs.source }))
     }
 

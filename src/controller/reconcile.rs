@@ -17,6 +17,7 @@ use super::{
     outcome::{Next, Outcome},
     pass::Pass,
     resource,
+    schedule::Schedule,
     turns::Turns,
 };
 use crate::{
@@ -40,6 +41,7 @@ pub struct Context {
     pub watches: Arc<Watches>,
     pub lanes: Lanes,
     pub turns: Turns,
+    pub schedule: Schedule,
     pub edits: Edits,
     pub memories: Memories,
     pub metrics: Arc<Metrics>,
@@ -100,6 +102,7 @@ async fn run_pass(
         history: None,
         fingerprint: None,
         began: Instant::now(),
+        source_due: None,
         edits,
     };
     if pass.is_asked_to_reconcile() {
@@ -138,8 +141,11 @@ impl Pass<'_> {
         self.memory.streak = if is_failing { self.memory.streak + 1 } else { 0 };
         let interval = self.resource.spec.interval();
         let pause = outcome.pause(self.memory.streak, interval, Timestamp::now());
-        // Releases that were created together drift apart, rather than ask their sources together for ever.
-        if pause == interval { pause.mul_f64(1.0 + fastrand::f64() / 10.0) } else { pause }
+        match self.source_due.map(|due| due.saturating_duration_since(Instant::now())) {
+            Some(until_due) if pause == interval => until_due,
+            Some(until_due) => pause.min(until_due),
+            None => pause,
+        }
     }
 
     /// Whether a brief fault on the way to the API server can go unreported, because the status stays true.

@@ -25,6 +25,7 @@ use super::{
     memory::Memories,
     metrics::Metrics,
     reconcile::{Context, reconcile},
+    schedule::Schedule,
     serve,
     turns::Turns,
 };
@@ -91,6 +92,7 @@ pub async fn run(cluster: Cluster, charts: Charts, helm: Helm, options: Options)
         helm,
         lanes: Lanes::new(cores * 4, 256, Duration::from_secs(3)),
         turns: Turns::default(),
+        schedule: Schedule::default(),
         edits: Edits::default(),
         memories: Memories::default(),
         metrics: Arc::new(Metrics::new()?),

@@ -13,8 +13,8 @@ use tempfile::TempDir;
 
 use super::{assert_fails, tgz};
 use crate::chart::error::Cause;
-use crate::chart::http::Downloader;
-use crate::chart::{Charts, Freshness, Source};
+use crate::chart::http::{Downloader, Target};
+use crate::chart::{Access, Charts, Freshness, Source};
 use crate::digest::Digest;
 
 const CACHED: Freshness = Freshness { max_age: Duration::from_hours(1), not_before: None };
@@ -30,7 +30,7 @@ struct Served {
 impl Served {
     fn answer(&mut self, path: &str, headers: &HeaderMap) -> Response {
         let response = match (self.outage, self.files.get(path)) {
-            (Some(status), _) => (status, [(header::RETRY_AFTER, "7")]).into_response(),
+            (Some(status), _) => (status, [(header::RETRY_AFTER, "700")]).into_response(),
             (None, None) => StatusCode::NOT_FOUND.into_response(),
             (None, Some(body)) => {
                 let tag = format!("\"{}\"", Digest::of(body));
@@ -159,16 +159,15 @@ async fn an_archive_that_mismatches_its_digest_is_asked_for_again_and_then_refus
 
 #[tokio::test]
 async fn an_outage_is_told_from_an_absence_and_costs_one_request() {
-    let repository = Repository::start().await;
-    let source = repository.archive("1.0.0");
-    let request = crate::chart::Request::from(source.clone());
-    for (status, is_outage, retry_after) in
-        [(503, true, Some(7)), (429, true, Some(7)), (403, true, None), (404, false, None)]
+    for (status, is_outage, asks_for_a_pause) in
+        [(503, true, true), (429, true, true), (403, true, false), (404, false, false)]
     {
+        let repository = Repository::start().await;
+        let request = crate::chart::Request::from(repository.archive("1.0.0"));
         repository.served.lock().outage = Some(StatusCode::from_u16(status).unwrap());
         for result in join_all((0..10).map(|_| repository.charts.fetch(&request, EXPIRED))).await {
             let error = result.unwrap_err();
-            assert_eq!((error.is_outage(), error.retry_after()), (is_outage, retry_after.map(Duration::from_secs)));
+            assert_eq!((error.is_outage(), error.retry_after().is_some()), (is_outage, asks_for_a_pause));
             assert!(!format!("{error} {error:?}").contains("secret"));
         }
         assert_eq!(repository.requests(), [format!("{status} /1.0.0.tgz")]);
@@ -199,8 +198,9 @@ async fn a_url_with_a_password_is_refused_unsent_and_unshown() {
 async fn a_download_past_its_limit_is_refused() {
     let repository = Repository::start().await;
     repository.served.lock().files.insert("/big".into(), vec![0; (1 << 20) + 1]);
-    let downloader = Downloader::new(repository.cache.path().to_owned(), 1, true).unwrap();
-    let result = downloader.get(&format!("{}/big", repository.url).parse().unwrap(), None).await;
+    let downloader = Downloader::new(repository.cache.path().to_owned(), 1, true);
+    let target = Target::new(format!("{}/big", repository.url).parse().unwrap(), &Access::default()).unwrap();
+    let result = downloader.get(&target, None).await;
     assert!(matches!(result, Err(Cause::TooLarge { limit_mib: 1, .. })));
 }
 

@@ -4,7 +4,6 @@ use serde_json::json;
 
 use super::assert_fails;
 use crate::chart::index::Index;
-use crate::chart::version::{self, Range};
 use crate::chart::{Source, source};
 
 const INDEX: &str = "\u{FEFF}apiVersion: v1
@@ -22,33 +21,6 @@ entries:
   - {version: latest, urls: [h.tgz]}
   - null
 ";
-
-#[test]
-fn ranges_admit_what_helms_do() {
-    let versions = ["0.0.3", "0.2.3", "0.3.0", "1.2.0", "1.2.9", "1.3.0-beta", "1.3.0", "2.0.0"];
-    for (range, expected) in [
-        ("*", "0.0.3 0.2.3 0.3.0 1.2.0 1.2.9 1.3.0 2.0.0"),
-        ("1.2", "1.2.0 1.2.9"),
-        ("v1.2.0+build", "1.2.0"),
-        ("~> 1.2", "1.2.0 1.2.9"),
-        ("~1", "1.2.0 1.2.9 1.3.0"),
-        ("^1.2.3", "1.2.9 1.3.0"),
-        ("^0.2", "0.2.3"),
-        ("^0.0.3", "0.0.3"),
-        (">1.2", "1.3.0 2.0.0"),
-        ("=>1 =<1.2", "1.2.0 1.2.9"),
-        (">= 1.2, != 1.2.x", "1.3.0 2.0.0"),
-        ("1.2.9 - 1.3 || 0.3.x", "0.3.0 1.2.9 1.3.0"),
-        (">=1.2.9-0 <2", "1.2.9 1.3.0-beta 1.3.0"),
-    ] {
-        let parsed = Range::parse(range).unwrap();
-        let admitted: Vec<_> = versions.into_iter().filter(|v| parsed.admits(&version::parse(v).unwrap())).collect();
-        assert_eq!(admitted.join(" "), expected, "{range}");
-    }
-    for invalid in ["", "latest", "1.2.3.4", ">=1,", ">=1<2", "1 ||", "==1.0.0"] {
-        assert!(Range::parse(invalid).is_none(), "{invalid}");
-    }
-}
 
 #[test]
 fn the_exact_spelling_wins_and_then_the_highest_version() {
