@@ -185,6 +185,20 @@ spec:
                   rule: "!has(self.verify) || has(self.name) || has(self.url)"
                 - message: a chart in a ConfigMap takes no secretRef and no plainHttp
                   rule: "!has(self.configMap) || !has(self.secretRef) && !has(self.plainHttp)"
+              commonMetadata:
+                description: Set on each object's own metadata, after the patches. Selectors and pod templates are left alone.
+                properties:
+                  annotations:
+                    additionalProperties:
+                      type: string
+                    description: Annotations, which win over the chart's.
+                    type: object
+                  labels:
+                    additionalProperties:
+                      type: string
+                    description: Labels, which win over the chart's.
+                    type: object
+                type: object
               createNamespace:
                 description: "Whether a missing target or storage namespace is created. It is not deleted with the release. Default: false."
                 type: boolean
@@ -221,6 +235,46 @@ spec:
                 - Review
                 - Overwrite
                 type: string
+              patches:
+                description: Patches for the rendered objects and hooks, applied in order, as in kustomize.
+                items:
+                  description: A strategic merge patch or a JSON patch, as in kustomize.
+                  properties:
+                    patch:
+                      description: "YAML or JSON: a part of an object for a strategic merge, or a list of JSON patch operations."
+                      maxLength: 262144
+                      minLength: 1
+                      type: string
+                    target:
+                      description: "The objects to patch: those that fit every field given. A JSON patch needs one. Default: the object that the patch names by its apiVersion, kind, name and namespace."
+                      properties:
+                        annotationSelector:
+                          description: The same, over annotations. "!helm.sh/hook" leaves out hooks.
+                          type: string
+                        group:
+                          description: A regular expression for the whole API group.
+                          type: string
+                        kind:
+                          description: A regular expression for the whole kind.
+                          type: string
+                        labelSelector:
+                          description: "A selector over labels, as kubectl takes it: \"app=web,tier in (a,b)\"."
+                          type: string
+                        name:
+                          description: A regular expression for the whole name.
+                          type: string
+                        namespace:
+                          description: A regular expression for the whole namespace as the chart renders it, which is "default" if it renders none.
+                          type: string
+                        version:
+                          description: A regular expression for the whole API version, without the group.
+                          type: string
+                      type: object
+                  required:
+                  - patch
+                  type: object
+                maxItems: 256
+                type: array
               releaseName:
                 description: "Name of the Helm release. Immutable. Default: metadata.name."
                 maxLength: 53

@@ -3,12 +3,14 @@
 mod chart;
 pub mod crd;
 mod duration;
+mod patch;
 mod spec;
 mod status;
 mod values;
 
 pub use chart::*;
 pub use duration::Duration;
+pub use patch::*;
 pub use spec::*;
 pub use status::*;
 pub use values::*;

@@ -7,7 +7,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{ChartRef, DNS_LABEL, DNS_NAME, Duration, SetValue, Status, ValuesRef, values::any_object};
+use super::{
+    ChartRef, CommonMetadata, DNS_LABEL, DNS_NAME, Duration, Patch, SetValue, Status, ValuesRef, values::any_object,
+};
 
 fn immutable(field: &str) -> kube::core::Rule {
     let rule =
@@ -80,6 +82,13 @@ pub struct Spec {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 256), inner(length(min = 1, max = 1024)))]
     pub external_values: Vec<String>,
+
+    /// Patches for the rendered objects and hooks, applied in order, as in kustomize.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 256))]
+    pub patches: Vec<Patch>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub common_metadata: Option<CommonMetadata>,
 
     /// Automatic, or Manual: every change waits until the landfall.dev/approve annotation names its plan.
     /// Default: Automatic.

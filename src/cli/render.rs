@@ -76,18 +76,22 @@ async fn install(
     for file in desired.chart.crds(desired.values.tree())? {
         objects.extend(manifest::parse(&file.text, &file.path)?);
     }
+    let apis = apis.with_crds(&objects);
     let (rendered, _) = helm
         .render(Render {
             release: &ReleaseId { namespace: resource.target_namespace().into(), name: resource.release_name().into() },
             chart: desired.chart.archive(),
             values: &desired.values.helm_input(),
             upgrade_to: None,
-            apis: apis.with_crds(&objects),
+            apis: apis.clone(),
             cluster: None,
             is_elsewhere: false,
         })
         .await;
-    let record = rendered.map_err(|cause| rollout::Error::Render { certain: cause.is_certain(), cause })?;
+    let mut record = rendered.map_err(|cause| rollout::Error::Render { certain: cause.is_certain(), cause })?;
+    for message in rollout::patch(&mut record, &desired.patches, &apis)? {
+        terminal::warn(&format!("{}: {message}", select::address(resource)));
+    }
     objects.extend(record.objects()?);
     for hook in &record.hooks {
         objects.extend(hook.objects()?);

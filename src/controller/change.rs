@@ -123,6 +123,7 @@ impl Pass<'_> {
         Stamp {
             fingerprint: desired.fingerprint,
             external: desired.external.digest(),
+            patches: desired.patches.digest(),
             values: values.public_digest(),
             generation: self.resource.generation(),
             requests: Requests::of(&self.resource),

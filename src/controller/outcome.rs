@@ -140,7 +140,7 @@ impl From<SourceError> for Outcome {
 impl From<ValuesError> for Outcome {
     fn from(error: ValuesError) -> Self {
         Self::failing(
-            Reason::ValuesInvalid,
+            if matches!(error, ValuesError::Patch(_)) { Reason::RenderFailed } else { Reason::ValuesInvalid },
             error.to_string(),
             if error.is_absence() { Next::Backoff } else { Next::Stalled },
         )
@@ -149,7 +149,7 @@ impl From<ValuesError> for Outcome {
 
 impl From<rollout::Error> for Outcome {
     fn from(error: rollout::Error) -> Self {
-        use rollout::Error::{Api, Chart, Manifest, Overtaken, Record, Refused, Render, Store};
+        use rollout::Error::{Api, Chart, Manifest, Overtaken, Patch, Record, Refused, Render, Store};
         let message = error.to_string();
         let (reason, next) = match error {
             Api(error) => return error.into(),
@@ -158,7 +158,7 @@ impl From<rollout::Error> for Outcome {
             Chart(_) => (Reason::ChartUnavailable, Next::Backoff),
             Render { .. } if message.starts_with("values don't meet") => (Reason::ValuesInvalid, Next::Stalled),
             Render { certain: false, .. } => (Reason::RenderFailed, Next::Backoff),
-            Render { certain: true, .. } | Manifest(_) => (Reason::RenderFailed, Next::Stalled),
+            Render { certain: true, .. } | Manifest(_) | Patch(_) => (Reason::RenderFailed, Next::Stalled),
             Record(_) => (Reason::PreflightFailed, Next::Stalled),
             Refused(_) => (Reason::PreflightFailed, Next::Backoff),
         };

@@ -7,6 +7,7 @@ use kube::core::ObjectMeta;
 use serde::Serialize;
 use serde_json::Value;
 
+use super::flux::Image;
 use crate::{
     api::{Duration, HelmRelease, HolderKind, SetValue, Spec, ValuesRef},
     values::{Map, Path, split},
@@ -24,6 +25,8 @@ pub struct Draft {
     /// The numbers that templates must see as integers, as they do after `--set`.
     pub integers: BTreeSet<Path>,
     pub sensitive: Vec<Path>,
+    /// Rules for images, which become patches once the deployed objects are known.
+    pub images: Vec<Image>,
     /// What the user has to know, such as a setting that has no equivalent.
     pub notes: Vec<String>,
 }
@@ -43,7 +46,14 @@ impl Draft {
     pub(super) fn new(namespace: &str, name: &str) -> Self {
         let mut resource = HelmRelease::new(name, Spec::default());
         resource.metadata.namespace = Some(namespace.to_owned());
-        Self { resource, values: Map::new(), integers: BTreeSet::new(), sensitive: Vec::new(), notes: Vec::new() }
+        Self {
+            resource,
+            values: Map::new(),
+            integers: BTreeSet::new(),
+            sensitive: Vec::new(),
+            images: Vec::new(),
+            notes: Vec::new(),
+        }
     }
 
     /// Says which release it is, in as few fields as the defaults allow.

@@ -21,6 +21,10 @@ impl Fields {
         path.split('.').try_fold(&mut self.left, |value, key| value.get_mut(key))
     }
 
+    pub fn peek(&self, field: &str) -> Option<&Value> {
+        self.left.get(field)
+    }
+
     /// Takes the field at a dotted path. Null and the empty string count as unset.
     pub fn take<T: DeserializeOwned>(&mut self, path: &str) -> Result<Option<T>, Error> {
         let value = self.at(path).map(Value::take).filter(|value| !value.is_null() && value != "");

@@ -51,7 +51,15 @@ impl Draft {
         self.set_repository(repository, name, version);
     }
 
-    fn without_login(&mut self, address: &str) -> String {
+    /// Has no effect unless the chart is in an OCI registry.
+    pub fn use_plain_http(&mut self) {
+        let chart = &mut self.resource.spec.chart;
+        if chart.repository.iter().chain(&chart.url).any(|address| is_oci(address)) {
+            chart.plain_http = Some(true);
+        }
+    }
+
+    pub(super) fn without_login(&mut self, address: &str) -> String {
         let Some(mut url) =
             Url::parse(address).ok().filter(|url| !url.username().is_empty() || url.password().is_some())
         else {
@@ -59,7 +67,9 @@ impl Draft {
         };
         // These fail only for a URL without a host, which has no login either.
         _ = (url.set_username(""), url.set_password(None));
-        self.notes.push("the login in the chart's URL is left out; Landfall will ask without it".into());
+        self.notes.push(
+            "the login in the chart's URL is left out; put it in a Secret, and name that in chart.secretRef".into(),
+        );
         url.into()
     }
 }

@@ -13,13 +13,13 @@ use crate::{
 const STATE_VERSION: u64 = 4;
 
 const ADVICE: &[(&str, &str)] = &[
-    ("postrender", "the next upgrade would undo what it changes"),
-    ("repository_username", "Landfall will ask the repository without a login"),
+    ("postrender", "write what it changes under spec.patches, or the next upgrade would undo it"),
+    ("repository_username", "put the login in a Secret, and name that in chart.secretRef"),
     ("set_wo_revision", "the values of set_wo are not in the state; add them from a Secret"),
     ("reuse_values", "the release may hold more values than the state; `landfall import NAME` reads them all"),
     ("disable_webhooks", "hooks will run"),
     ("skip_crds", "the chart's CRDs will be applied"),
-    ("verify", "the chart's signature will not be checked"),
+    ("verify", "put the keyring in a Secret, and name that in chart.verify.provenance"),
 ];
 
 #[derive(Debug, thiserror::Error)]

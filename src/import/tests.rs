@@ -21,7 +21,7 @@ fn from_flux(spec: &Value, source: &Value) -> Result<Draft, Error> {
 }
 
 fn oci_repository(reference: &Value) -> Value {
-    json!({"kind": "OCIRepository", "metadata": {"name": "web"}, "spec": {"url": "oci://r.example/c/web", "ref": reference}})
+    json!({"kind": "OCIRepository", "metadata": {"name": "web", "namespace": "flux"}, "spec": {"url": "oci://r.example/c/web", "ref": reference}})
 }
 
 #[test]
@@ -116,4 +116,87 @@ fn what_names_an_imported_flux_release_is_found() {
     assert_eq!(found("Alert", json!({"eventSources": named("*")})), ["eventSources"]);
     assert_eq!(found("HelmRelease", json!({"dependsOn": [{"name": "web"}]})), ["dependsOn"]);
     assert!(found("Kustomization", json!({"dependsOn": [{"name": "web"}], "healthChecks": named("db")})).is_empty());
+}
+
+fn source(kind: &str, namespace: &str, spec: &Value) -> Value {
+    let status = json!({"artifact": {"revision": "v1.2.0@sha1:ab"}});
+    json!({"kind": kind, "metadata": {"name": "web", "namespace": namespace}, "spec": spec, "status": status})
+}
+
+#[test]
+fn a_git_repository_keeps_the_reference_that_flux_follows() {
+    let release = json!({"chart": {"spec": {"chart": "./charts/web", "reconcileStrategy": "Revision"}}});
+    for (reference, expected, notes) in [
+        (json!(null), "master", 0),
+        (json!({"branch": "main", "tag": "v1"}), "v1", 0),
+        (json!({"branch": "main", "commit": "abc"}), "abc", 0),
+        (json!({"name": "refs/heads/next", "semver": "1.x"}), "next", 0),
+        (json!({"semver": "1.x", "tag": "v1"}), "v1.2.0", 1),
+    ] {
+        let url = "ssh://git@g.example/shop";
+        let repository = json!({"url": url, "ref": reference, "secretRef": {"name": "key"}});
+        let draft = from_flux(&release, &source("GitRepository", "flux", &repository)).unwrap();
+        let chart = json!({"git": {"url": url, "ref": expected, "path": "charts/web"}, "secretRef": {"name": "key"}});
+        assert_eq!((&spec(&draft)["chart"], draft.notes.len()), (&chart, notes), "{:?}", draft.notes);
+    }
+}
+
+#[test]
+fn a_registrys_secrets_and_keys_are_carried_over_with_what_is_left_to_do() {
+    let repository = json!({
+        "url": "oci://r.example/web", "insecure": true,
+        "secretRef": {"name": "login"}, "certSecretRef": {"name": "tls"},
+        "verify": {"provider": "cosign", "secretRef": {"name": "keys"}},
+    });
+    let draft = from_flux(&json!({}), &source("OCIRepository", "sources", &repository)).unwrap();
+    let chart = json!({
+        "url": "oci://r.example/web:latest", "plainHttp": true, "secretRef": {"name": "login"},
+        "verify": {"cosign": {"secretRef": {"name": "keys"}}},
+    });
+    assert_eq!(spec(&draft)["chart"], chart);
+    assert_eq!(
+        draft.notes,
+        [
+            "add the keys of Secret tls to Secret login, since a chart takes one",
+            "copy Secret sources/login to namespace flux, where Landfall reads it",
+            "copy Secret sources/keys to namespace flux, where Landfall reads it",
+        ]
+    );
+}
+
+#[test]
+fn only_a_cosign_signature_by_key_is_carried_over() {
+    for (verify, is_carried) in [
+        (json!({"secretRef": {"name": "keys"}}), true),
+        (json!({"provider": "cosign"}), false),
+        (json!({"provider": "notation", "secretRef": {"name": "keys"}}), false),
+    ] {
+        let release = json!({"chart": {"spec": {"chart": "web", "verify": verify}}});
+        let draft = from_flux(&release, &source("HelmRepository", "flux", &json!({"url": "oci://r.example"}))).unwrap();
+        let is_reported = draft.notes.iter().any(|note| note.contains("will not be checked"));
+        assert_eq!((draft.resource.spec.chart.verify.is_some(), is_reported), (is_carried, !is_carried), "{verify}");
+    }
+}
+
+#[test]
+fn an_image_with_a_tag_becomes_a_patch_that_keeps_the_containers_order() {
+    let images =
+        json!([{"name": "app", "newName": "mirror/app", "newTag": "2"}, {"name": "db", "newName": "mirror/db"}]);
+    let release = json!({"postRenderers": [{"kustomize": {"images": images}}]});
+    let mut draft = from_flux(&release, &oci_repository(&json!({}))).unwrap();
+    let pod = "{apiVersion: v1, kind: Pod, metadata: {name: web}, spec: {containers: \
+        [{name: db, image: 'mirror/db:1'}, {name: app, image: 'mirror/app:2'}, {name: last, image: x}]}}";
+    draft.patch_images(&crate::manifest::parse(pod, "").unwrap());
+    let [patch] = &draft.resource.spec.patches[..] else { panic!("{:?}", draft.resource.spec.patches) };
+    let containers = json!([{"name": "db"}, {"name": "app", "image": "mirror/app:2"}]);
+    assert_eq!(yaml::parse(&patch.patch).unwrap(), json!({"spec": {"containers": containers}}));
+    assert!(draft.notes[1].contains("image db has no equivalent"), "{:?}", draft.notes);
+}
+
+#[test]
+fn terraforms_spellings_of_an_oci_chart_give_one_source() {
+    for attributes in [json!({"repository": "oci://r.example/c"}), json!({"chart": "oci://r.example/c/web"})] {
+        let chart = json!({"repository": "oci://r.example/c", "name": "web", "version": "1.0.0"});
+        assert_eq!(spec(&from_terraform(&attributes))["chart"], chart);
+    }
 }

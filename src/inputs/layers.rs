@@ -20,6 +20,8 @@ pub enum Error {
     External(#[from] values::ExternalError),
     #[error(transparent)]
     Invalid(#[from] values::Error),
+    #[error(transparent)]
+    Patch(#[from] crate::manifest::patch::Error),
 }
 
 impl Error {

@@ -7,6 +7,7 @@ pub mod normalise;
 mod object;
 pub mod order;
 pub mod ownership;
+pub mod patch;
 pub mod pods;
 pub mod readiness;
 

@@ -6,6 +6,8 @@ use serde_json::Value;
 
 use crate::yaml;
 
+pub const HOOK_ANNOTATION: &str = "helm.sh/hook";
+
 /// One rendered object. `body` is a map with a string `apiVersion` and `kind`, and a `metadata` map.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Object {
@@ -40,6 +42,8 @@ pub enum Error {
         "{template} renders an object whose {field} is missing or of the wrong type; mend the template or its values"
     )]
     Field { template: String, field: &'static str },
+    #[error("once patched, {template} names an unknown event in {HOOK_ANNOTATION}; mend spec.patches")]
+    HookEvent { template: String },
 }
 
 /// The string at a JSON pointer, or "".
@@ -103,6 +107,7 @@ impl Object {
 pub fn parse(manifest: &str, source: &str) -> Result<Vec<Object>, Error> {
     let mut objects = Vec::new();
     for document in documents(manifest) {
+        let document = document.strip_prefix("---").unwrap_or(document);
         let source = document.lines().take(2).find_map(|line| line.strip_prefix("# Source: ")).unwrap_or(source);
         let body = yaml::parse(document).map_err(|cause| Error::Yaml { template: name_of(source), cause })?;
         collect(body, source, &mut objects)?;
@@ -110,14 +115,11 @@ pub fn parse(manifest: &str, source: &str) -> Result<Vec<Object>, Error> {
     Ok(objects)
 }
 
-/// Splits as Helm does: at every line that begins with `---`.
-fn documents(manifest: &str) -> impl Iterator<Item = &str> {
+/// Splits as Helm does: at every line that begins with `---`. Joined, the parts give the manifest again.
+pub(super) fn documents(manifest: &str) -> impl Iterator<Item = &str> {
     let starts = manifest.match_indices("\n---").map(|(at, _)| at + 1);
     let mut from = 0;
-    starts.chain([manifest.len()]).map(move |to| {
-        let document = &manifest[std::mem::replace(&mut from, to)..to];
-        document.strip_prefix("---").unwrap_or(document)
-    })
+    starts.chain([manifest.len()]).map(move |to| &manifest[std::mem::replace(&mut from, to)..to])
 }
 
 fn name_of(source: &str) -> String {
@@ -132,21 +134,26 @@ fn collect(mut body: Value, source: &str, objects: &mut Vec<Object>) -> Result<(
         let Value::Array(items) = body["items"].take() else { return Ok(()) };
         return items.into_iter().try_for_each(|item| collect(item, source, objects));
     }
+    if let Some(field) = malformed_field(&body) {
+        return Err(Error::Field { template: name_of(source), field });
+    }
+    objects.push(Object { source: source.to_owned(), body });
+    Ok(())
+}
+
+/// The first field that keeps `body` from being an [`Object`]'s.
+pub(super) fn malformed_field(body: &Value) -> Option<&'static str> {
     let metadata = &body["metadata"];
     let is_map = |value: &Value| value.is_null() || value.is_object();
     let checks = [
-        ("apiVersion", !text(&body, "/apiVersion").is_empty()),
-        ("kind", !text(&body, "/kind").is_empty()),
+        ("apiVersion", !text(body, "/apiVersion").is_empty()),
+        ("kind", !text(body, "/kind").is_empty()),
         ("metadata.name", !text(metadata, "/name").is_empty() || !text(metadata, "/generateName").is_empty()),
         ("metadata.namespace", metadata["namespace"].is_null() || metadata["namespace"].is_string()),
         ("metadata.labels", is_map(&metadata["labels"])),
         ("metadata.annotations", is_map(&metadata["annotations"])),
     ];
-    if let Some((field, _)) = checks.into_iter().find(|(_, holds)| !holds) {
-        return Err(Error::Field { template: name_of(source), field });
-    }
-    objects.push(Object { source: source.to_owned(), body });
-    Ok(())
+    checks.into_iter().find(|(_, holds)| !holds).map(|(field, _)| field)
 }
 
 #[cfg(test)]

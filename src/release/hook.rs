@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::record::or_default;
-use crate::manifest::{self, Object};
+use crate::manifest::{self, HOOK_ANNOTATION, Object};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Hook {
@@ -61,6 +61,30 @@ pub enum DeletePolicy {
 impl Hook {
     pub fn objects(&self) -> Result<Vec<Object>, manifest::Error> {
         manifest::parse(&self.manifest, &self.path)
+    }
+
+    /// The hook as Helm would read it from `manifest`, or `None` if that leaves nothing to run.
+    pub fn with_manifest(mut self, manifest: String) -> Result<Option<Self>, manifest::Error> {
+        if manifest == self.manifest {
+            return Ok(Some(self));
+        }
+        self.manifest = manifest;
+        let Some(object) = self.objects()?.into_iter().next() else { return Ok(None) };
+        let words = |key| {
+            let list = manifest::annotation(&object.body, key).into_iter().flat_map(|list| list.split(','));
+            list.map(|word| word.trim().to_lowercase())
+        };
+        // The items of a List have no such annotations: they were on the List.
+        if words(HOOK_ANNOTATION).next().is_some() {
+            let Ok(events) = words(HOOK_ANNOTATION).map(|event| serde_plain::from_str(&event)).collect() else {
+                return Err(manifest::Error::HookEvent { template: self.path });
+            };
+            self.events = events;
+            self.weight = words("helm.sh/hook-weight").find_map(|weight| weight.parse().ok()).unwrap_or_default();
+            self.delete_policies = words("helm.sh/hook-delete-policy").collect();
+            (self.name, self.kind) = (object.name().into(), object.kind().into());
+        }
+        Ok(Some(self))
     }
 
     /// Helm's default, before-hook-creation, holds only when no policy is given.

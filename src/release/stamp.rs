@@ -61,6 +61,8 @@ pub struct Stamp {
     pub fingerprint: Fingerprint,
     /// The digest of the list of external paths, if there are any.
     pub external: Option<Digest>,
+    /// The digest of the patches and the common metadata, if there are any.
+    pub patches: Option<Digest>,
     /// The digest of the values that status may show.
     pub values: Digest,
     pub generation: i64,
@@ -134,6 +136,7 @@ impl Stamp {
             failure: failure(),
             landed_at: time("landed-at"),
             external: digest("external"),
+            patches: digest("patches"),
             is_adopted: get("adopted").is_some(),
         })
     }
@@ -158,6 +161,7 @@ impl Stamp {
             ("failed-at", self.failure.map(|failure| seconds(failure.at))),
             ("landed-at", self.landed_at.map(seconds)),
             ("external", self.external.map(Digest::to_label)),
+            ("patches", self.patches.map(Digest::to_label)),
             ("adopted", self.is_adopted.then(|| "true".into())),
         ];
         for (key, value) in entries {
@@ -181,6 +185,7 @@ impl Stamp {
             failure: None,
             landed_at: None,
             external: None,
+            patches: None,
             is_adopted: false,
         }
     }

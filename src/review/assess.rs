@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::probe::Rendered;
 use crate::{
     helm::Helm,
+    manifest::patch::Patches,
     plan::{Base, Foreign, Likeness},
     release::{Content, History, Making, Record, Requests, Revision},
     rollout::{Desired, Error, Prepared, Scope},
@@ -32,7 +33,7 @@ pub async fn assess(
     let base = match (foreign, history.newest()) {
         (Some(Foreign::Deployed), Some(newest)) => {
             let record = scope.load(newest).await?;
-            let is_desired = matches(scope, helm, desired, &desired.external, history, &record).await?;
+            let is_desired = matches(scope, helm, desired, history, &record).await?;
             if is_desired && !is_forced {
                 return Ok(Assessment::Adopt);
             }
@@ -45,7 +46,7 @@ pub async fn assess(
         (Some(Foreign::Failed), Some(newest)) => Base::Failed(newest.number),
         (Some(_), _) => Base::Uninstalled,
         (None, Some(newest)) if !is_forced && may_match_unlike_its_stamp(newest, desired) => {
-            if matches(scope, helm, desired, &desired.external, history, &scope.load(newest).await?).await? {
+            if matches(scope, helm, desired, history, &scope.load(newest).await?).await? {
                 return Ok(Assessment::Restamp);
             }
             Base::Own
@@ -60,48 +61,89 @@ fn may_match_unlike_its_stamp(revision: &Revision, desired: &Desired) -> bool {
     revision.landed().is_some_and(|landed| {
         let stamp = landed.stamp();
         stamp.fingerprint.chart == desired.fingerprint.chart
+            && stamp.patches == desired.patches.digest()
             && (stamp.is_adopted || stamp.external != desired.external.digest())
     })
 }
 
 /// Whether the desired inputs are those of `record`, and render to its objects. A record holds no subchart's files,
-/// so only the objects show that one was edited. The `external` values are taken from `record`.
+/// so only the objects show that one was edited.
 async fn matches(
     scope: &Scope,
     helm: &Helm,
     desired: &Desired,
-    external: &External,
     history: &History,
     record: &Record,
 ) -> Result<bool, Error> {
+    let with = |patches| compare(scope, helm, desired, &desired.external, patches, history, record);
+    let patched = with(desired.patches.clone()).await?;
+    // Flux may have left the hooks out of its post-rendering.
+    if patched.objects && !patched.hooks && !desired.patches.is_empty() && is_by_flux(record) {
+        return Ok(with(Arc::default()).await?.hooks);
+    }
+    Ok(patched.is_whole())
+}
+
+fn is_by_flux(record: &Record) -> bool {
+    record.manifest.contains("helm.toolkit.fluxcd.io/name")
+}
+
+/// Which parts of a record a render gives again. None, if the chart or the values differ.
+#[derive(Clone, Copy, Default)]
+struct Agreement {
+    objects: bool,
+    hooks: bool,
+}
+
+impl Agreement {
+    fn of(new: &Rendered, old: &Rendered) -> Self {
+        Self { objects: new.objects.equals(&old.objects), hooks: new.hooks.equals(&old.hooks) }
+    }
+
+    fn is_whole(self) -> bool {
+        self.objects && self.hooks
+    }
+}
+
+/// Renders the desired chart and values with `patches`, and with the `external` values taken from `record`.
+async fn compare(
+    scope: &Scope,
+    helm: &Helm,
+    desired: &Desired,
+    external: &External,
+    patches: Arc<Patches>,
+    history: &History,
+    record: &Record,
+) -> Result<Agreement, Error> {
     let stored = record.chart_metadata();
     let without_build = |version: &str| version.split('+').next().map(str::to_owned);
     if stored.name != desired.chart.name || without_build(&stored.version) != without_build(&desired.chart.version) {
-        return Ok(false);
+        return Ok(Agreement::default());
     }
     // Flux appends a digest to the version, which charts print in their labels.
-    let chart = if stored.version != desired.chart.version && record.manifest.contains("helm.toolkit.fluxcd.io/name") {
+    let chart = if stored.version != desired.chart.version && is_by_flux(record) {
         Arc::new(tokio::task::block_in_place(|| desired.chart.with_version(&stored.version))?)
     } else {
         desired.chart.clone()
     };
     let values = external.overlay(&desired.values, &record.config, &record.rendered_text(), false);
     let upgrade_to = rendered_as(scope, history, record).await?;
-    let prepared = match Prepared::render(scope, helm, chart, values, upgrade_to).await {
-        Err(Error::Render { cause, .. }) if cause.is_certain() => return Ok(false),
+    let prepared = match Prepared::render(scope, helm, chart, values, patches, upgrade_to).await {
+        Err(Error::Render { cause, .. }) if cause.is_certain() => return Ok(Agreement::default()),
         prepared => prepared?,
     };
 
     let (theirs, ours) = (Content::of(record, external), Content::of(&prepared.record, external));
     if !theirs.has_chart_of(&ours) || !theirs.has_values_of(&ours) {
-        return Ok(false);
+        return Ok(Agreement::default());
     }
+    prepared.warn_of_unmatched_patches(scope);
     let old = Rendered::of(scope, &prepared.apis, record)?;
     let mut new = Rendered::of(scope, &prepared.apis, &prepared.record)?;
-    if !new.equals(&old) {
+    if !Agreement::of(&new, &old).is_whole() {
         new.mark_generated(scope, helm, &prepared).await?;
     }
-    Ok(new.equals(&old))
+    Ok(Agreement::of(&new, &old))
 }
 
 /// The upgrade that `record` was rendered as, or `None` for an install. A rollback copies an earlier render.
@@ -127,7 +169,8 @@ async fn is_last_landed(
 ) -> Result<bool, Error> {
     let Some((landed, stamp)) = history.last_landed() else { return Ok(false) };
     // With nothing of Landfall's to roll out, a difference can only be theirs, in a place that records do not show.
-    if stamp.fingerprint == desired.fingerprint {
+    // Patches are Landfall's to roll out again, since helm knows nothing of them.
+    if stamp.fingerprint == desired.fingerprint && desired.patches.is_empty() {
         return Ok(false);
     }
     let (theirs, ours) =
@@ -137,7 +180,8 @@ async fn is_last_landed(
     }
     // While the chart that landed is at hand, a render with their values shows whether they edited a subchart.
     if stamp.fingerprint.chart == desired.fingerprint.chart {
-        return matches(scope, helm, desired, &External::everything(), history, record).await;
+        let unpatched = compare(scope, helm, desired, &External::everything(), Arc::default(), history, record).await?;
+        return Ok(unpatched.is_whole());
     }
     Ok(true)
 }

@@ -47,9 +47,14 @@ pub async fn preview(scope: &Scope, helm: &Helm, resource: &HelmRelease, desired
         _ => None,
     };
     let base = match assess(scope, helm, desired, &history, foreign, wanted.requests).await? {
-        Assessment::Adopt => return Ok(Plan { action: Intent::Adopt, ..idle }),
-        Assessment::Restamp => return Ok(idle),
         Assessment::RollOut(base) => base,
+        accepted => {
+            idle.warnings.extend(scope.take_notes().into_iter().map(|note| note.message));
+            return Ok(Plan {
+                action: if accepted == Assessment::Adopt { Intent::Adopt } else { Intent::None },
+                ..idle
+            });
+        }
     };
 
     let prepared = rollout::prepare(scope, helm, desired, &history).await?;
@@ -151,6 +156,7 @@ fn id(resource: &HelmRelease, history: &History, base: Base, prepared: &Prepared
     let digests = [
         Some(prepared.chart.digest),
         Some(prepared.values.public_digest()),
+        prepared.patches.digest(),
         Some(render),
         Requests::of(resource).force,
     ];

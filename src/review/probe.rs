@@ -34,10 +34,6 @@ impl Rendered {
         Ok(Self { objects: render_of(scope, apis, scope.objects(record)?), hooks: render_of(scope, apis, hooks) })
     }
 
-    pub fn equals(&self, old: &Self) -> bool {
-        self.objects.equals(&old.objects) && self.hooks.equals(&old.hooks)
-    }
-
     pub fn digest(&self) -> Digest {
         Digest::of_parts([self.objects.digest(), self.hooks.digest()])
     }
@@ -84,9 +80,9 @@ impl Rendered {
 /// `None` if the chart refuses to render that way.
 async fn probe(scope: &Scope, helm: &Helm, recipe: &Recipe<'_>) -> Result<Option<Rendered>, Error> {
     match recipe.render(scope, helm).await {
-        Ok((record, _)) => Ok(Rendered::of(scope, recipe.apis, &record).ok()),
+        Ok((record, ..)) => Ok(Rendered::of(scope, recipe.apis, &record).ok()),
         Err(Error::Render { cause, .. }) if cause.is_certain() => Ok(None),
-        Err(Error::Manifest(_)) => Ok(None),
+        Err(Error::Manifest(_) | Error::Patch(_)) => Ok(None),
         Err(error) => Err(error),
     }
 }

@@ -17,6 +17,8 @@ pub enum Error {
     Chart(#[from] chart::Error),
     #[error(transparent)]
     Manifest(#[from] manifest::Error),
+    #[error(transparent)]
+    Patch(#[from] manifest::patch::Error),
     /// `certain`: nothing but a change of the inputs can cure it.
     #[error("{cause}")]
     Render { cause: RenderError, certain: bool },

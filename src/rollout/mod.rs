@@ -6,6 +6,7 @@
 mod apply;
 mod error;
 mod hooks;
+mod patch;
 mod place;
 mod pods;
 mod preflight;
@@ -20,6 +21,7 @@ mod verify;
 mod wait;
 
 pub use error::Error;
+pub use patch::patch;
 pub use preflight::{CrdChange, Findings, preflight};
 pub use prepare::{Desired, Prepared, Recipe, prepare};
 pub use records::{close, supersede, trim};

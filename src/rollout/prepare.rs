@@ -13,7 +13,7 @@ use crate::{
     digest::Digest,
     helm::{Helm, Lookups, Render},
     inputs::ValuesError,
-    manifest::{self, Object},
+    manifest::{self, Object, patch::Patches},
     release::{Action, Fingerprint, History, Record},
     values::{External, Values},
 };
@@ -24,18 +24,21 @@ pub struct Desired {
     /// As the layers give them, so the external ones are only seeds.
     pub values: Values,
     pub external: External,
+    pub patches: Arc<Patches>,
     pub fingerprint: Fingerprint,
 }
 
 impl Desired {
     pub fn new(spec: &Spec, chart: Arc<Chart>, values: Values) -> Result<Self, ValuesError> {
         let fingerprint = Fingerprint { chart: chart.digest, inputs: Self::inputs_digest(spec, &values)? };
-        Ok(Self { chart, values, external: External::parse(&spec.external_values)?, fingerprint })
+        let patches = Arc::new(Patches::parse(spec)?);
+        Ok(Self { chart, values, external: External::parse(&spec.external_values)?, patches, fingerprint })
     }
 
     /// The part of the fingerprint that needs no chart.
     pub fn inputs_digest(spec: &Spec, values: &Values) -> Result<Digest, ValuesError> {
-        Ok(Fingerprint::inputs_digest(&External::parse(&spec.external_values)?.remove_from(values.tree())))
+        let own = External::parse(&spec.external_values)?.remove_from(values.tree());
+        Ok(Fingerprint::inputs_digest(&own, &Patches::parse(spec)?))
     }
 
     /// The values to render: the external ones are read from the deployed record, at each attempt.
@@ -52,6 +55,7 @@ impl Desired {
 pub struct Recipe<'a> {
     pub chart: &'a Chart,
     pub values: &'a Values,
+    pub patches: &'a Patches,
     /// The revision to render an upgrade to, or `None` for an install.
     pub upgrade_to: Option<u32>,
     pub apis: &'a Arc<Apis>,
@@ -62,7 +66,8 @@ pub struct Recipe<'a> {
 }
 
 impl Recipe<'_> {
-    pub async fn render(&self, scope: &Scope, helm: &Helm) -> Result<(Record, Lookups), Error> {
+    /// The patched record, what the templates looked up, and a message for each patch that matches nothing.
+    pub async fn render(&self, scope: &Scope, helm: &Helm) -> Result<(Record, Lookups, Vec<String>), Error> {
         let (rendered, mut lookups) = helm
             .render(Render {
                 release: &scope.release,
@@ -78,9 +83,10 @@ impl Recipe<'_> {
         if let Some(outage) = lookups.outage.take() {
             return Err(outage.into());
         }
-        let record =
+        let mut record =
             rendered.map_err(|cause| Error::Render { certain: cause.is_certain() && lookups.count == 0, cause })?;
-        Ok((record, lookups))
+        let unmatched = super::patch(&mut record, self.patches, self.apis)?;
+        Ok((record, lookups, unmatched))
     }
 }
 
@@ -94,6 +100,9 @@ pub struct Prepared {
     pub apis: Arc<Apis>,
     pub chart: Arc<Chart>,
     pub values: Values,
+    pub patches: Arc<Patches>,
+    /// A message for each patch that matches nothing.
+    unmatched: Vec<String>,
     pub lookups: Lookups,
     pub rendered_at: Instant,
 }
@@ -104,6 +113,7 @@ impl Prepared {
         helm: &Helm,
         chart: Arc<Chart>,
         values: Values,
+        patches: Arc<Patches>,
         upgrade_to: Option<u32>,
     ) -> Result<Self, Error> {
         let mut crds = Vec::new();
@@ -111,9 +121,16 @@ impl Prepared {
             crds.extend(manifest::parse(&file.text, &file.path)?);
         }
         let apis = scope.cluster.current_apis().await?.with_crds(&crds);
-        let recipe =
-            Recipe { chart: &chart, values: &values, upgrade_to, apis: &apis, is_blind: false, is_elsewhere: false };
-        let (mut record, lookups) = recipe.render(scope, helm).await?;
+        let recipe = Recipe {
+            chart: &chart,
+            values: &values,
+            patches: &patches,
+            upgrade_to,
+            apis: &apis,
+            is_blind: false,
+            is_elsewhere: false,
+        };
+        let (mut record, lookups, unmatched) = recipe.render(scope, helm).await?;
         if let Some(schema) = chart.original_schema() {
             record.edit_chart(|chart| drop(chart.insert("schema".into(), BASE64_STANDARD.encode(schema).into())))?;
         }
@@ -127,9 +144,15 @@ impl Prepared {
             apis,
             chart,
             values,
+            patches,
+            unmatched,
             lookups,
             rendered_at: Instant::now(),
         })
+    }
+
+    pub fn warn_of_unmatched_patches(&self, scope: &Scope) {
+        self.unmatched.iter().for_each(|message| scope.warn("PatchUnmatched", message));
     }
 
     /// How it was rendered.
@@ -138,6 +161,7 @@ impl Prepared {
         Recipe {
             chart: &self.chart,
             values: &self.values,
+            patches: &self.patches,
             upgrade_to,
             apis: &self.apis,
             is_blind: false,
@@ -156,7 +180,9 @@ pub async fn prepare(scope: &Scope, helm: &Helm, desired: &Desired, history: &Hi
     for live in history.live().iter().filter(|live| !secret_paths.is_empty() || !live.secret_paths.is_empty()) {
         scope.load(live).await?.reveal_to(&mut scope.masker(), &secret_paths);
     }
-    let mut prepared = Prepared::render(scope, helm, desired.chart.clone(), values, upgrade_to).await?;
+    let mut prepared =
+        Prepared::render(scope, helm, desired.chart.clone(), values, desired.patches.clone(), upgrade_to).await?;
+    prepared.warn_of_unmatched_patches(scope);
     let Prepared { record, action, .. } = &mut prepared;
     record.version = revision;
     record.apply_method = Some("ssa".into());

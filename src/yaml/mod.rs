@@ -13,6 +13,7 @@ use serde_json::Value;
 
 pub use locate::line_of;
 use reader::Reader;
+pub use reader::measure;
 pub use scalar::go_float;
 
 /// How many mappings and lists may lie within each other.

@@ -185,7 +185,7 @@ fn merge_into(map: &mut Map<String, Value>, merged: Value) -> Result<(), &'stati
 }
 
 /// The size of a value in bytes, and its levels of nesting.
-fn measure(value: &Value) -> (usize, usize) {
+pub fn measure(value: &Value) -> (usize, usize) {
     let enclose = |(bytes, levels): (usize, usize), (child_bytes, child_levels): (usize, usize)| {
         (bytes + child_bytes, levels.max(child_levels + 1))
     };

@@ -82,6 +82,44 @@ fn a_range_that_has_moved_past_the_deployed_version_is_pinned() {
 }
 
 #[test]
+fn post_renderers_become_patches_and_the_release_is_adopted_though_its_hooks_were_not_patched() {
+    let world = World::new("import-patched");
+    let values = json!({"hooks": {"migrate": {"events": "pre-upgrade"}}});
+    world.helm_deploy(World::helm3, "web", &values).run();
+    // Without a kind, this would patch the hook too.
+    let patches =
+        json!([{"target": {"name": "web.*"}, "patch": "- {op: add, path: /metadata/annotations/a, value: b}"}]);
+    let kustomize = json!({"patches": patches, "images": [{"name": "app", "newName": "mirror/app", "newTag": "2"}]});
+    let common = json!({"labels": {"team": "shop"}});
+    world.edit_record("web", |record| {
+        let manifest = record["manifest"].as_str().unwrap().replace("app:1", "mirror/app:2");
+        let labels = json!({"team": "shop", "helm.toolkit.fluxcd.io/name": "web"});
+        let post_render = |mut object: Value| {
+            json_patch::merge(&mut object["metadata"], &json!({"labels": labels, "annotations": {"a": "b"}}));
+            format!("---\n{object}\n")
+        };
+        record["manifest"] =
+            serde_saphyr::from_multiple(&manifest).unwrap().into_iter().map(post_render).collect::<String>().into();
+    });
+    apply(&world, "HelmRepository", "charts", &json!({"url": world.charts.url()}));
+    let spec = json!({
+        "chart": chart("1.0.0"), "values": values, "suspend": true,
+        "postRenderers": [{"kustomize": kustomize}], "commonMetadata": common,
+    });
+    apply(&world, "HelmRelease", "web", &spec);
+
+    let output = import(&world, &["--from-flux"]);
+
+    let mut spec = documents(&output)[0]["spec"].take();
+    assert_eq!((&spec["patches"][0], &spec["commonMetadata"]), (&patches[0], &common));
+    assert_adopted(&world, "web", &output.stdout);
+
+    let on_hooks = json!({"target": {"kind": "Job"}, "patch": "spec: {backoffLimit: 1}"});
+    spec["patches"].as_array_mut().unwrap().push(on_hooks);
+    world.apply("web", &spec).wait_revision(2);
+}
+
+#[test]
 fn a_flux_release_for_another_cluster_is_not_converted() {
     let world = World::new("import-remote");
     apply(&world, "HelmRepository", "charts", &json!({"url": world.charts.url()}));

@@ -15,6 +15,7 @@ mod interference;
 mod lifecycle;
 mod masking;
 mod ownership;
+mod patches;
 mod recovery;
 mod rendering;
 mod sharing;

@@ -22,6 +22,7 @@ pub struct Checker<'a> {
     pub source: Option<String>,
     /// Whether `source` was given for one release, as against one of several.
     pub is_told: bool,
+    pub plain_http: bool,
     pub repositories: Vec<Repository>,
 }
 
@@ -41,8 +42,14 @@ struct Candidate {
 }
 
 impl Checker<'_> {
-    pub async fn complete(&self, draft: Draft) -> Result<Draft, Skipped> {
-        let (mut draft, verdict) = match (self.deployed(&draft).await, draft.has_source()) {
+    pub async fn complete(&self, mut draft: Draft) -> Result<Draft, Skipped> {
+        let deployed = self.deployed(&draft).await;
+        let record = deployed.as_ref().ok().and_then(Option::as_ref);
+        draft.patch_images(&record.and_then(|record| record.objects().ok()).unwrap_or_default());
+        if self.plain_http {
+            draft.use_plain_http();
+        }
+        let (mut draft, verdict) = match (deployed, draft.has_source()) {
             (Ok(Some(record)), true) => self.fit(draft, &record).await,
             (Ok(Some(record)), false) => self.find_source(&draft, &record).await?,
             (Ok(None), true) => (
@@ -102,6 +109,9 @@ impl Checker<'_> {
         if let Some(address) = &self.source {
             let mut draft = draft.clone();
             draft.set_source(address, name, version);
+            if self.plain_http {
+                draft.use_plain_http();
+            }
             // One archive cannot stand for the charts of several releases.
             let is_repository = draft.resource.spec.chart.url.is_none();
             if self.is_told || is_repository {

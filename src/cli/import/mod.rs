@@ -29,6 +29,9 @@ pub struct Arguments {
     /// The chart's repository, archive or oci:// address, where nothing else tells it [default: a match in your Helm repositories]
     #[arg(long, value_name = "URL")]
     source: Option<String>,
+    /// Reach OCI registries without TLS, and say so in the output
+    #[arg(long)]
+    plain_http: bool,
     /// Convert Flux's HelmReleases in the cluster, with their sources
     #[arg(long, conflicts_with = "from_terraform")]
     from_flux: bool,
@@ -99,7 +102,15 @@ pub async fn run(common: &Common, arguments: Arguments) -> Result<(), super::Err
     let is_told = arguments.source.is_some() && found.len() == 1;
     let repositories = if needs_source && !is_told { helm_config::of_user().map_err(Error::from)? } else { Vec::new() };
     let helm = common.helm().await?;
-    let checker = Checker { cluster: &cluster, helm, charts, source: arguments.source, is_told, repositories };
+    let checker = Checker {
+        cluster: &cluster,
+        helm,
+        charts,
+        source: arguments.source,
+        is_told,
+        plain_http: arguments.plain_http,
+        repositories,
+    };
 
     let all = found.len();
     let (mut labels, mut resources) = (Vec::new(), Vec::new());

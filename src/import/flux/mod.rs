@@ -1,6 +1,7 @@
 //! From a live Flux HelmRelease and its source.
 
 mod mentions;
+mod post_render;
 mod source;
 
 use std::collections::BTreeMap;
@@ -11,6 +12,7 @@ use sha2::{Digest, Sha256};
 
 pub use self::{
     mentions::{MENTIONING_KINDS, mentions},
+    post_render::Image,
     source::{SOURCE_GROUP, source_of},
 };
 use super::{Draft, Error, fields::Fields};
@@ -28,18 +30,16 @@ const TOOL_DOMAINS: &[&str] =
     &["fluxcd.io/", "fluxcd.controlplane.io/", "kubectl.kubernetes.io/", "helm.sh/", "argoproj.io/"];
 
 const ADVICE: &[(&str, &str)] = &[
-    ("commonMetadata", "the next upgrade would remove those labels and annotations"),
     ("crds", "the chart's CRDs are applied at each install and upgrade"),
     ("dependsOn", "it will not wait for other releases"),
     ("disableHooks", "hooks will run"),
     ("driftDetection", "changes made to its objects by hand will not be corrected"),
-    ("postRenderers", "the next upgrade would undo their patches"),
     ("remediation", "a failed rollout is kept and retried, not rolled back or uninstalled"),
     ("serviceAccountName", "the release will be made with the operator's own rights"),
     ("test", "the chart's tests will not run"),
     ("valuesFiles", "copy what those files of the chart set into values"),
-    ("secretRef", "Landfall will ask the source without a login"),
-    ("verify", "the chart's signature will not be checked"),
+    ("provider", "a cloud's own login is not used; name a Secret in chart.secretRef"),
+    ("verify", "the signature will not be checked, as only cosign with public keys is carried over"),
 ];
 
 /// `sources` holds what [`source_of`] leads to, in order, as far as it exists.
@@ -54,6 +54,7 @@ pub fn convert(release: &Value, sources: &[Value]) -> Result<Draft, Error> {
     locate(&mut fields, &mut draft)?;
     source::convert(&mut fields, sources, &mut draft)?;
     values(&mut fields, &mut draft)?;
+    post_render::convert(&mut fields, &mut draft)?;
     settings(&mut fields, &mut draft)?;
     fields.report(ADVICE, &mut draft.notes);
     Ok(draft)

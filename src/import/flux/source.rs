@@ -4,8 +4,8 @@ use serde_json::Value;
 
 use super::ADVICE;
 use crate::{
-    api::Spec,
-    import::{Draft, Error, fields::Fields},
+    api::{GitRef, SecretRef, Spec, TrustedKeys, Verification},
+    import::{Draft, Error, fields::Fields, source::is_oci},
     manifest::text,
 };
 
@@ -44,7 +44,13 @@ pub(super) fn convert(release: &mut Fields, sources: &[Value], draft: &mut Draft
     let version = chart.take("version")?.unwrap_or_else(|| "*".to_owned());
     let mut interval = chart.take("interval")?.or(release.take("interval")?);
     chart.ignore(&["sourceRef"]);
+    let is_git = sources.last().is_some_and(|source| source["kind"] == "GitRepository");
+    if is_git && chart.take::<String>("reconcileStrategy")?.is_none_or(|strategy| strategy != "Revision") {
+        draft.notes.push("every edit of the chart in Git will be rolled out, also without a new version".into());
+    }
     chart.ignore_if("reconcileStrategy", "ChartVersion");
+    // A chart that a release describes itself is made in its source's namespace.
+    verification(&mut chart, sources.first().unwrap_or(&Value::Null), draft)?;
     chart.report(ADVICE, &mut draft.notes);
     release.ignore(&["chartRef"]);
 
@@ -54,10 +60,16 @@ pub(super) fn convert(release: &mut Fields, sources: &[Value], draft: &mut Draft
     match text(source, "/kind") {
         "HelmRepository" => draft.set_repository(&url, &name, &version),
         "OCIRepository" => oci(&url, &mut fields, draft)?,
+        "GitRepository" => git(&url, &name, source, &mut fields, draft)?,
         kind => {
             draft.notes.push(format!("its chart comes from a {kind}, which has no equivalent"));
             return Ok(());
         }
+    }
+    access(&mut fields, source, draft)?;
+    if is_oci(&url) {
+        draft.resource.spec.chart.plain_http = fields.take("insecure")?.filter(|&insecure| insecure);
+        verification(&mut fields, source, draft)?;
     }
     // Landfall's interval is how often the source is asked. Flux never polls a HelmRepository of type oci.
     let is_polled = fields.take::<String>("type")?.is_none_or(|kind| kind != "oci");
@@ -68,6 +80,65 @@ pub(super) fn convert(release: &mut Fields, sources: &[Value], draft: &mut Draft
     fields.ignore_if("provider", "generic");
     fields.ignore_if("timeout", "60s");
     fields.report(ADVICE, &mut draft.notes);
+    Ok(())
+}
+
+/// A Secret that `owner` names. Landfall reads only those beside the HelmRelease.
+fn secret(name: String, owner: &Value, draft: &mut Draft) -> SecretRef {
+    let (theirs, ours) = (text(owner, "/metadata/namespace"), draft.resource.namespace());
+    if theirs != ours {
+        draft.notes.push(format!("copy Secret {theirs}/{name} to namespace {ours}, where Landfall reads it"));
+    }
+    SecretRef { name }
+}
+
+/// Flux has one Secret for the login and one for certificates, and Landfall one for both.
+fn access(fields: &mut Fields, source: &Value, draft: &mut Draft) -> Result<(), Error> {
+    let (login, certificates) = (fields.take::<String>("secretRef.name")?, fields.take("certSecretRef.name")?);
+    if let (Some(login), Some(certificates)) = (&login, &certificates)
+        && login != certificates
+    {
+        draft.notes.push(format!("add the keys of Secret {certificates} to Secret {login}, since a chart takes one"));
+    }
+    draft.resource.spec.chart.secret_ref = login.or(certificates).map(|name| secret(name, source, draft));
+    Ok(())
+}
+
+/// Keyless and Notation signatures are left to be reported.
+fn verification(fields: &mut Fields, owner: &Value, draft: &mut Draft) -> Result<(), Error> {
+    let Some(verify) = fields.peek("verify") else { return Ok(()) };
+    let is_cosign = verify["provider"].as_str().is_none_or(|provider| provider == "cosign");
+    if is_cosign && let Some(name) = fields.take("verify.secretRef.name")? {
+        let cosign = Some(TrustedKeys { secret_ref: secret(name, owner, draft) });
+        draft.resource.spec.chart.verify = Some(Verification { cosign, provenance: None });
+        fields.ignore(&["verify"]);
+    }
+    Ok(())
+}
+
+/// As in Flux, a commit wins over a name, that over a range, that over a tag, and that over a branch.
+fn git(url: &str, path: &str, source: &Value, fields: &mut Fields, draft: &mut Draft) -> Result<(), Error> {
+    let short = |name: &str| name.trim_start_matches("refs/heads/").trim_start_matches("refs/tags/").to_owned();
+    let exact = fields.take("ref.commit")?.or(fields.take::<String>("ref.name")?.as_deref().map(short));
+    let moving = fields.take("ref.tag")?.or(fields.take("ref.branch")?);
+    let reference = match (exact, fields.take::<String>("ref.semver")?) {
+        (Some(exact), _) => exact,
+        (None, None) => moving.unwrap_or_else(|| "master".to_owned()),
+        (None, Some(range)) => {
+            let Some((tag, _)) = text(source, "/status/artifact/revision").rsplit_once('@') else {
+                draft
+                    .notes
+                    .push(format!("the range of Git tags {range:?} has no equivalent, and Flux has chosen none"));
+                return Ok(());
+            };
+            draft.notes.push(format!("the range of Git tags {range:?} has no equivalent, so it is pinned to {tag}"));
+            short(tag)
+        }
+    };
+    // The user in an SSH address is no secret, and is needed.
+    let url = if url.starts_with("ssh://") { url.to_owned() } else { draft.without_login(url) };
+    let path = Some(path.trim_start_matches("./").trim_matches('/')).filter(|path| !["", "."].contains(path));
+    draft.resource.spec.chart.git = Some(GitRef { url, reference: Some(reference), path: path.map(str::to_owned) });
     Ok(())
 }
 

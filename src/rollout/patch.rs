@@ -1,0 +1,26 @@
+//! Patches a rendered record.
+
+use crate::{
+    cluster::Apis,
+    manifest::{
+        Object,
+        patch::{Error, Patches},
+    },
+    release::Record,
+};
+
+/// Patches the manifest and the hooks. Returns a message for each patch that matches nothing.
+pub fn patch(record: &mut Record, patches: &Patches, apis: &Apis) -> Result<Vec<String>, Error> {
+    if patches.is_empty() {
+        return Ok(Vec::new());
+    }
+    let is_namespaced =
+        |object: &Object| apis.find(object.api_version(), object.kind()).is_none_or(|resource| resource.namespaced);
+    let mut patcher = patches.patcher(&is_namespaced);
+    record.manifest = patcher.patch(&record.manifest, "")?;
+    for hook in std::mem::take(&mut record.hooks) {
+        let manifest = patcher.patch(&hook.manifest, &hook.path)?;
+        record.hooks.extend(hook.with_manifest(manifest)?);
+    }
+    Ok(patcher.unmatched())
+}
