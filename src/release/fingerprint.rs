@@ -50,6 +50,9 @@ mod tests {
             "commonMetadata": {"labels": {"team": "shop"}, "annotations": {"note": "é"}},
         });
         let patches = Patches::parse(&serde_json::from_value(spec).unwrap()).unwrap();
-        assert_eq!(Fingerprint::inputs_digest(values.tree(), &patches).hex(), "54d7a33903d29cb720e4a0330d4deee96ea9b0503da8fc767153cab41c02fca1");
+        assert_eq!(
+            Fingerprint::inputs_digest(values.tree(), &patches).hex(),
+            "54d7a33903d29cb720e4a0330d4deee96ea9b0503da8fc767153cab41c02fca1"
+        );
     }
 }

@@ -92,7 +92,7 @@ fn post_renderers_become_patches_and_the_release_is_adopted_though_its_hooks_wer
     let kustomize = json!({"patches": patches, "images": [{"name": "app", "newName": "mirror/app", "newTag": "2"}]});
     let common = json!({"labels": {"team": "shop"}});
     world.edit_record("web", |record| {
-        let manifest = record["manifest"].as_str().unwrap().replace("app:1", "mirror/app:2");
+        let manifest = record["manifest"].as_str().unwrap().replace(r#"image: "app:1""#, "image: mirror/app:2");
         let labels = json!({"team": "shop", "helm.toolkit.fluxcd.io/name": "web"});
         let post_render = |mut object: Value| {
             json_patch::merge(&mut object["metadata"], &json!({"labels": labels, "annotations": {"a": "b"}}));

@@ -23,7 +23,11 @@ fn editing_only_a_patch_is_one_upgrade_with_a_short_plan_and_respelling_it_is_no
     release.wait_ready();
 
     let plan = release.apply(&json!({"patches": [mode("b")], "approval": "Manual"})).wait_plan();
-    assert!(plan.changes.len() == 1 && plan.mentions("MODE"), "{plan:?}");
+    // The other change is the revision number, which the sample chart prints.
+    assert!(
+        plan.changes.len() == 2 && plan.mentions("web: spec.template.spec.containers[app].env[MODE].value"),
+        "{plan:?}"
+    );
     assert_eq!(release.approve(&plan).wait_revision(2)["applied"]["chart"]["version"], "1.0.0");
     assert_eq!(container(&world, "web")["env"], json!([{"name": "MODE", "value": "b"}]));
 
