@@ -13,6 +13,7 @@ use tokio::sync::Semaphore;
 use super::contents::Contents;
 use super::error::{Cause, Error};
 use super::memo::{Freshness, Memo};
+use super::oci::{Registries, is_oci};
 use super::package::{MIN_ENTRY_BYTES, Package};
 use super::repository::Repositories;
 use super::{Chart, MIB, Request, Settings, Source, blocking};
@@ -27,6 +28,7 @@ pub struct Charts {
     folder: PathBuf,
     settings: Settings,
     repositories: Repositories,
+    registries: Registries,
     /// By the digest of their package, which only those know who could fetch it.
     prepared: Memo<[u8; 32], Arc<Chart>>,
     unpacks: Arc<Semaphore>,
@@ -44,6 +46,7 @@ impl Charts {
         DirBuilder::new().recursive(true).mode(0o700).create(&folder).map_err(Cause::disk)?;
         Ok(Self {
             repositories: Repositories::new(&folder, disk_bytes),
+            registries: Registries::new(&folder, disk_bytes, &settings.registry_configs),
             prepared: Memo::new(disk_bytes, |chart| MIN_ENTRY_BYTES.max(chart.archive_bytes())),
             unpacks: Arc::new(Semaphore::new(CONCURRENT_UNPACKS)),
             settings,
@@ -78,6 +81,10 @@ impl Charts {
                 access.credentials = access.credentials.or_else(|| known.access.credentials.clone());
                 access.plain_http |= known.access.plain_http;
                 Box::pin(self.package(&Request { source, access, verify: request.verify.clone() }, freshness)).await
+            }
+            Source::Url(url) if is_oci(url) => self.registries.by_url(url, request, freshness).await,
+            Source::Repository { url, name, version } if is_oci(url) => {
+                self.registries.by_name(url, name, version, request, freshness).await
             }
             Source::Url(url) => {
                 self.repositories.by_url(url, &request.access, request.verify.as_ref(), freshness).await

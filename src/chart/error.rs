@@ -19,6 +19,9 @@ impl Error {
 
     /// True if the source could not be asked; false if it answered, and the chart is absent or broken.
     pub fn is_outage(&self) -> bool {
+        if let Cause::Oci(fault) = &self.cause {
+            return fault.is_outage();
+        }
         matches!(
             self.cause,
             Cause::Unreachable { .. }
@@ -80,6 +83,9 @@ pub enum Cause {
     BadProvenance(String),
     #[error("only charts in an OCI registry have cosign signatures; use spec.chart.verify.provenance")]
     CosignOverHttp,
+
+    #[error(transparent)]
+    Oci(#[from] super::oci::Fault),
 
     #[error("not a readable gzipped tar archive ({0}); use a chart made by `helm package`")]
     BadArchive(String),

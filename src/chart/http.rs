@@ -148,7 +148,7 @@ fn next_condition(headers: &HeaderMap) -> Option<(HeaderName, HeaderValue)> {
     }
 }
 
-fn refusal(url: &Url, response: &Response) -> Cause {
+pub fn refusal(url: &Url, response: &Response) -> Cause {
     let (url, status) = (shown(url.as_str()), response.status());
     match status.as_u16() {
         401 | 403 | 407 => Cause::Denied { url, status },
@@ -167,7 +167,7 @@ fn retry_after(headers: &HeaderMap) -> Option<Duration> {
 }
 
 /// The innermost cause, as the outer ones say only that a request failed.
-fn reason(error: reqwest::Error) -> String {
+pub fn reason(error: reqwest::Error) -> String {
     if error.is_timeout() {
         return "it did not answer in time".to_owned();
     }

@@ -10,14 +10,17 @@
 mod archive;
 mod charts;
 mod contents;
+mod cosign;
 mod crds;
 mod credentials;
+mod docker_config;
 mod error;
 pub mod helm_config;
 mod http;
 mod index;
 mod memo;
 mod metadata;
+mod oci;
 mod package;
 mod prepared;
 mod provenance;

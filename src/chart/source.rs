@@ -77,7 +77,7 @@ impl fmt::Debug for Source {
 
 /// A URL without userinfo, query or fragment.
 pub fn shown(url: &str) -> String {
-    if !url.contains('@') {
+    if !url.contains('@') || super::oci::is_pinned(url) {
         return url.split(['?', '#']).next().unwrap_or_default().trim().to_owned();
     }
     match Url::parse(url) {

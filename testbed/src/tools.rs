@@ -16,7 +16,12 @@ pub fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("the testbed is a folder of the repository")
 }
 
-/// The path of `etcd`, `kube-apiserver`, `kube-controller-manager`, `kubectl`, `helm` (Helm 4) or `helm3`.
+/// For callers of the programs that come from system packages.
+pub(crate) fn install() {
+    LazyLock::force(&INSTALLED);
+}
+
+/// The path of `etcd`, `kube-apiserver`, `kube-controller-manager`, `kubectl`, `cosign`, `helm` (Helm 4) or `helm3`.
 pub fn path(name: &str) -> PathBuf {
     let path = INSTALLED.join(name);
     assert!(path.exists(), "{name} is not among the programs that testbed/install-tools.sh installs");

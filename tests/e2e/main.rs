@@ -14,6 +14,8 @@ mod import_terraform;
 mod interference;
 mod lifecycle;
 mod masking;
+mod oci;
+mod oci_signatures;
 mod ownership;
 mod patches;
 mod recovery;

@@ -1,0 +1,255 @@
+//! Requests to one repository with one login. This file alone decides where credentials go.
+
+use std::time::{Duration, Instant};
+
+use reqwest::header::{self, HeaderValue};
+use reqwest::{Client, Method, Response, StatusCode};
+use serde::Deserialize;
+use sha2::{Digest as _, Sha256};
+use tokio::io::{AsyncWrite, AsyncWriteExt};
+use tokio::sync::Mutex;
+use url::{Url, form_urlencoded};
+
+use super::headers::{self, TokenService};
+use super::manifest::MANIFEST_TYPES;
+use super::{ContentId, Fault, Repository};
+use crate::chart::docker_config::{Login, secret_header};
+use crate::chart::error::Cause;
+use crate::chart::source::{parse_url, shown};
+use crate::chart::{Access, MIB, http};
+
+const MAX_REDIRECTS: usize = 10;
+const MAX_TOKEN_MIB: u64 = 1;
+/// What the protocol promises of a token that states no lifetime.
+const TOKEN_SECONDS: u32 = 60;
+
+#[derive(Clone)]
+pub struct Clients {
+    /// Shows the client certificate.
+    own: Client,
+    for_strangers: Client,
+}
+
+impl Clients {
+    pub fn new(access: &Access) -> Result<Self, Cause> {
+        // Digests are of the bytes as they are stored, so nothing may be decoded on the way.
+        let build = |access: &Access| {
+            let client = access.client_builder()?.no_gzip().build();
+            client.map_err(|error| Cause::Local(format!("cannot set up HTTPS: {}", http::reason(error))))
+        };
+        let own = build(access)?;
+        let for_strangers =
+            if access.text("tls.crt").is_some() { build(&access.for_strangers())? } else { own.clone() };
+        Ok(Self { own, for_strangers })
+    }
+}
+
+pub struct Session {
+    clients: Clients,
+    pub repository: Repository,
+    api: Url,
+    login: Option<Login>,
+    /// Locked while a token is fetched, so that requests share it.
+    pass: Mutex<Option<Pass>>,
+}
+
+/// The Authorization header that the registry is expected to accept.
+struct Pass {
+    header: HeaderValue,
+    expires: Option<Instant>,
+}
+
+impl Session {
+    pub fn new(
+        clients: Clients,
+        repository: Repository,
+        plain_http: bool,
+        login: Option<Login>,
+    ) -> Result<Self, Cause> {
+        Ok(Self { api: repository.api(plain_http)?, clients, repository, login, pass: Mutex::default() })
+    }
+
+    pub fn url(&self, path: &str) -> Result<Url, Cause> {
+        self.api.join(path).map_err(Cause::BadUrl)
+    }
+
+    /// A successful response, or `None` for 404. Logs in if the registry asks for it.
+    pub async fn request(&self, method: Method, url: &Url) -> Result<Option<Response>, Cause> {
+        let pass = self.pass.lock().await.as_ref().and_then(Pass::current);
+        let mut response = self.follow(&method, url, &self.api, pass.as_ref()).await?;
+        // A host that the registry redirected to has no right to ask.
+        if response.status() == StatusCode::UNAUTHORIZED
+            && response.url().origin() == self.api.origin()
+            && let Some(pass) = self.renew(headers::token_service(response.headers()), pass).await?
+        {
+            response = self.follow(&method, url, &self.api, Some(&pass)).await?;
+        }
+        match response.status() {
+            StatusCode::OK => Ok(Some(response)),
+            StatusCode::NOT_FOUND => Ok(None),
+            _ => Err(self.refusal(&response)),
+        }
+    }
+
+    async fn renew(
+        &self,
+        service: Option<TokenService>,
+        refused: Option<HeaderValue>,
+    ) -> Result<Option<HeaderValue>, Cause> {
+        let mut pass = self.pass.lock().await;
+        if let Some(newer) = pass.as_ref().and_then(Pass::current).filter(|current| Some(current) != refused.as_ref()) {
+            return Ok(Some(newer));
+        }
+        *pass = match (&self.login, service) {
+            (Some(Login::Bearer(header)), _) | (Some(Login::Basic(header)), None) => {
+                Some(Pass { header: header.clone(), expires: None })
+            }
+            (_, Some(service)) => Some(self.token(service).await?),
+            (_, None) => None,
+        };
+        Ok(pass.as_ref().map(|pass| pass.header.clone()))
+    }
+
+    async fn token(&self, TokenService { realm, service, scope }: TokenService) -> Result<Pass, Cause> {
+        #[derive(Deserialize)]
+        struct Grant {
+            token: Option<String>,
+            access_token: Option<String>,
+            expires_in: Option<u32>,
+        }
+
+        let mut realm = destination(&self.api, &realm)?;
+        let scope = scope.unwrap_or_else(|| format!("repository:{}:pull", self.repository.path));
+        let mut fields = vec![("scope", scope.as_str())];
+        fields.extend(service.as_deref().map(|service| ("service", service)));
+        let asked = Instant::now();
+        let response = if let Some(Login::Refresh(token)) = &self.login {
+            fields.extend([("grant_type", "refresh_token"), ("refresh_token", token), ("client_id", "landfall")]);
+            let form = form_urlencoded::Serializer::new(String::new()).extend_pairs(fields).finish();
+            let request = self.clients.own.post(realm.clone());
+            let request = request.header(header::CONTENT_TYPE, "application/x-www-form-urlencoded").body(form);
+            request.send().await.map_err(|error| unreachable(&realm, error))?
+        } else {
+            realm.query_pairs_mut().extend_pairs(fields);
+            let password = if let Some(Login::Basic(header)) = &self.login { Some(header) } else { None };
+            self.follow(&Method::GET, &realm, &realm, password).await?
+        };
+        if response.status() != StatusCode::OK {
+            return Err(self.refusal(&response));
+        }
+        let grant = serde_json::from_slice::<Grant>(&body(response, MAX_TOKEN_MIB).await?).ok();
+        let pass = grant.and_then(|grant| {
+            let token = [grant.token, grant.access_token].into_iter().flatten().find(|token| !token.is_empty())?;
+            let lifetime = Duration::from_secs(grant.expires_in.unwrap_or_default().max(TOKEN_SECONDS).into());
+            Some(Pass { header: secret_header("Bearer", &token)?, expires: Some(asked + lifetime) })
+        });
+        pass.ok_or_else(|| bad_answer(&realm, "gave no token"))
+    }
+
+    /// Follows redirects. The header and the client certificate go only to the origin of `home`, and not even there
+    /// once another host has had a say.
+    async fn follow(
+        &self,
+        method: &Method,
+        url: &Url,
+        home: &Url,
+        authorization: Option<&HeaderValue>,
+    ) -> Result<Response, Cause> {
+        let (mut url, mut is_home) = (url.clone(), true);
+        for _ in 0..=MAX_REDIRECTS {
+            is_home &= url.origin() == home.origin();
+            let client = if is_home { &self.clients.own } else { &self.clients.for_strangers };
+            let mut request = client.request(method.clone(), url.clone()).header(header::ACCEPT, MANIFEST_TYPES);
+            if let Some(value) = authorization.filter(|_| is_home) {
+                request = request.header(header::AUTHORIZATION, value);
+            }
+            let response = request.send().await.map_err(|error| unreachable(&url, error))?;
+            match response.headers().get(header::LOCATION).and_then(|location| location.to_str().ok()) {
+                Some(location) if response.status().is_redirection() => url = destination(&url, location)?,
+                _ => return Ok(response),
+            }
+        }
+        Err(bad_answer(&url, "redirects past the limit of 10 times"))
+    }
+
+    fn refusal(&self, response: &Response) -> Cause {
+        match (http::refusal(response.url(), response), self.repository.host.clone()) {
+            (Cause::Denied { url, status }, host) if self.login.is_some() => {
+                Fault::LoginRefused { url, status, host }.into()
+            }
+            (Cause::Denied { url, status }, host) => Fault::NoLogin { url, status, host }.into(),
+            (other, _) => other,
+        }
+    }
+}
+
+impl Pass {
+    fn current(&self) -> Option<HeaderValue> {
+        self.expires.is_none_or(|expires| Instant::now() < expires).then(|| self.header.clone())
+    }
+}
+
+/// Where a redirect, a link or a challenge from `base` leads.
+pub fn destination(base: &Url, reference: &str) -> Result<Url, Cause> {
+    let url = base.join(reference).ok().and_then(|url| parse_url(url.as_str()).ok());
+    match url {
+        Some(url) if url.scheme() == "https" || base.scheme() == "http" => Ok(url),
+        Some(_) => Err(bad_answer(base, "points from HTTPS to plain HTTP, which is not followed")),
+        None => Err(bad_answer(base, "points to something that is not an HTTP URL")),
+    }
+}
+
+/// Copies a body, up to a limit, and gives its digest.
+pub async fn stream(
+    mut response: Response,
+    limit_mib: u64,
+    sink: &mut (impl AsyncWrite + Unpin),
+) -> Result<ContentId, Cause> {
+    let mut hasher = Sha256::new();
+    let url = response.url().clone();
+    let too_large = || Cause::TooLarge { url: shown(url.as_str()), limit_mib };
+    let mut room = limit_mib * MIB;
+    if response.content_length().is_some_and(|length| length > room) {
+        return Err(too_large());
+    }
+    while let Some(chunk) = response.chunk().await.map_err(|error| unreachable(&url, error))? {
+        room = room.checked_sub(chunk.len() as u64).ok_or_else(too_large)?;
+        hasher.update(&chunk);
+        sink.write_all(&chunk).await.map_err(Cause::disk)?;
+    }
+    sink.flush().await.map_err(Cause::disk)?;
+    Ok(ContentId(hasher.finalize().into()))
+}
+
+pub async fn body(response: Response, limit_mib: u64) -> Result<Vec<u8>, Cause> {
+    let mut bytes = Vec::new();
+    stream(response, limit_mib, &mut bytes).await?;
+    Ok(bytes)
+}
+
+pub fn bad_answer(url: &Url, problem: &'static str) -> Cause {
+    Fault::BadAnswer { url: shown(url.as_str()), problem }.into()
+}
+
+fn unreachable(url: &Url, error: reqwest::Error) -> Cause {
+    let mut reason = http::reason(error);
+    // How rustls reports an answer that is not TLS.
+    if reason.contains("InvalidContentType") {
+        "it does not speak TLS, so it needs spec.chart.plainHttp".clone_into(&mut reason);
+    }
+    Cause::Unreachable { url: shown(url.as_str()), reason }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn nothing_leads_from_https_to_plain_http() {
+        let base = Url::parse("https://registry.example.com/v2/web/").unwrap();
+        assert_eq!(destination(&base, "/token").unwrap().as_str(), "https://registry.example.com/token");
+        for reference in ["http://registry.example.com/token", "file:///token"] {
+            assert!(destination(&base, reference).is_err(), "{reference}");
+        }
+    }
+}
