@@ -16,11 +16,11 @@ pub fn patch(record: &mut Record, patches: &Patches, apis: &Apis) -> Result<Vec<
     }
     let is_namespaced =
         |object: &Object| apis.find(object.api_version(), object.kind()).is_none_or(|resource| resource.namespaced);
-    let mut patcher = patches.patcher(&is_namespaced);
-    record.manifest = patcher.patch(&record.manifest, "")?;
+    let mut run = patches.patcher(&is_namespaced);
+    record.manifest = run.patch(&record.manifest, "")?;
     for hook in std::mem::take(&mut record.hooks) {
-        let manifest = patcher.patch(&hook.manifest, &hook.path)?;
+        let manifest = run.patch(&hook.manifest, &hook.path)?;
         record.hooks.extend(hook.with_manifest(manifest)?);
     }
-    Ok(patcher.unmatched())
+    Ok(run.unmatched())
 }

@@ -1,6 +1,6 @@
 //! `landfall import` of releases that Helm made, and what the tests of every kind of import share.
 
-use ::testbed::{Chart, Output};
+use ::testbed::{Chart, Guard, Output, Registry};
 use serde_json::{Value, json};
 
 use crate::support::{World, landfall, sample_chart};
@@ -113,4 +113,27 @@ fn an_import_that_differs_or_cannot_be_checked_says_so() {
     assert_eq!(documents(&differing), documents(&unchecked));
     assert!(differing.stderr.contains("differs from the deployed release (chart"), "{}", differing.stderr);
     assert!(unchecked.stderr.contains("not checked against the release"), "{}", unchecked.stderr);
+}
+
+#[test]
+fn an_oci_source_is_taken_from_the_flag_or_from_terraforms_state() {
+    let world = World::new("import-registry");
+    let registry = Registry::start(Guard::Open);
+    registry.push(&sample_chart());
+    let chart = format!("{}/sample", registry.url());
+    world.helm(&install(&chart, &["--version", "1.0.0", "--plain-http"])).run();
+    let attributes = json!({"name": "web", "namespace": world.namespace, "chart": chart, "version": "1.0.0"});
+    let resource =
+        json!({"mode": "managed", "type": "helm_release", "name": "web", "instances": [{"attributes": attributes}]});
+    let state = json!({"version": 4, "resources": [resource]}).to_string();
+
+    let told = import(&world, &["web", "--source", &chart, "--plain-http"]);
+    let from_state = landfall(&["import", "--from-terraform", "-", "--plain-http"]).stdin(state).output();
+
+    let expected = json!({"repository": registry.url(), "name": "sample", "version": "1.0.0", "plainHttp": true});
+    for output in [&told, &from_state] {
+        assert_eq!(documents(output)[0]["spec"], json!({"chart": expected}));
+        assert!(!output.stderr.contains("warning:"), "{}", output.stderr);
+    }
+    assert_adopted(&world, "web", &told.stdout);
 }

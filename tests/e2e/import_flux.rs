@@ -1,5 +1,6 @@
 //! `landfall import --from-flux`. No Flux controller runs: Helm makes the release that Flux's objects describe.
 
+use ::testbed::{Guard, Registry};
 use serde_json::{Value, json};
 
 use crate::import::{assert_adopted, documents, import};
@@ -117,6 +118,30 @@ fn post_renderers_become_patches_and_the_release_is_adopted_though_its_hooks_wer
     let on_hooks = json!({"target": {"kind": "Job"}, "patch": "spec: {backoffLimit: 1}"});
     spec["patches"].as_array_mut().unwrap().push(on_hooks);
     world.apply("web", &spec).wait_revision(2);
+}
+
+#[test]
+fn an_oci_repository_with_a_login_plans_as_no_changes() {
+    let world = World::new("import-oci");
+    let registry = Registry::start(Guard::Password);
+    registry.push(&sample_chart());
+    world.helm_deploy(World::helm3, "web", &json!({})).run();
+    world.apply_secret("login", &registry.secret());
+    let url = format!("{}/sample", registry.url());
+    let source = json!({"url": url, "ref": {"tag": "1.0.0"}, "insecure": true, "secretRef": {"name": "login"}});
+    apply(&world, "OCIRepository", "web", &source);
+    apply(
+        &world,
+        "HelmRelease",
+        "web",
+        &json!({"chartRef": {"kind": "OCIRepository", "name": "web"}, "suspend": true}),
+    );
+
+    let output = import(&world, &["--from-flux"]);
+
+    let chart = json!({"url": format!("{url}:1.0.0"), "plainHttp": true, "secretRef": {"name": "login"}});
+    assert_eq!(documents(&output)[0]["spec"], json!({"chart": chart}));
+    assert_adopted(&world, "web", &output.stdout);
 }
 
 #[test]

@@ -16,6 +16,7 @@ use crate::{
 };
 
 #[derive(clap::Args)]
+#[expect(clippy::struct_excessive_bools, reason = "each is a flag of the command")]
 pub struct Arguments {
     /// The release, or with --from-flux Flux's HelmRelease [default: all]
     #[arg(conflicts_with = "all_namespaces")]

@@ -36,7 +36,7 @@ impl Selector {
             let part = |names: [&str; 2]| names.iter().find_map(|name| found.name(name)).map(|part| part.as_str());
             let operand = part(["value", "values"]).unwrap_or_default();
             let values = || operand.split(',').map(|value| value.trim().to_owned()).collect();
-            let test = match part(["sign", "word"]) {
+            let check = match part(["sign", "word"]) {
                 None if found.name("absent").is_some() => Test::Absent,
                 None => Test::Present,
                 Some("!=" | "notin") => Test::NotIn(values()),
@@ -44,7 +44,7 @@ impl Selector {
                 Some("<") => Test::Below(operand.parse().ok()?),
                 Some(_) => Test::In(values()),
             };
-            requirements.insert((part(["absent", "key"])?.to_owned(), test));
+            requirements.insert((part(["absent", "key"])?.to_owned(), check));
             text = &text[found[0].len()..];
         }
         Some(Self(requirements))

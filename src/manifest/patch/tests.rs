@@ -116,13 +116,13 @@ fn untouched_documents_keep_their_text_and_patched_ones_their_source() {
     let two = "apiVersion: v1\r\nkind: Secret\r\nmetadata: {name: b}\r\ntype: x\r\n---\r\n\
         {apiVersion: v1, kind: Secret, metadata: {name: c}}";
     let patches = parse(&json!([{"target": {}, "patch": []}, {"patch": two}]), &Value::Null).unwrap();
-    let mut patcher = patches.patcher(&|_| true);
+    let mut run = patches.patcher(&|_| true);
     assert_eq!(
-        patcher.patch(&manifest, "").unwrap(),
+        run.patch(&manifest, "").unwrap(),
         format!("{kept}---\n# Source: c/b.yaml\napiVersion: v1\nkind: Secret\nmetadata:\n  name: b\ntype: x\n{kept}")
     );
     assert_eq!(
-        patcher.unmatched(),
+        run.unmatched(),
         [
             "spec.patches[1] matches no object: the chart renders none with kind Secret, name c, namespace default, version v1"
         ]
