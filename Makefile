@@ -2,7 +2,7 @@
 TEST_THREADS ?= 6
 TARGET_DIR := $(or $(CARGO_TARGET_DIR),target)
 
-.PHONY: build test lint demo crds tools
+.PHONY: build test lint bench demo crds tools
 
 build:
 	cargo build --workspace --locked
@@ -16,6 +16,10 @@ lint:
 	cargo clippy --workspace --locked --all-targets -- -D warnings
 	command -v shellcheck >/dev/null || testbed/install-tools.sh shellcheck
 	PATH="$$PATH:$(CURDIR)/.tools/bin" shellcheck .ci/run testbed/*.sh
+
+bench: tools
+	cargo build --workspace --locked --release
+	$(TARGET_DIR)/release/bench --operator $(TARGET_DIR)/release/landfall
 
 # With KEEP=1 the cluster stays up until Ctrl-C.
 demo: tools build

@@ -4,19 +4,21 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use axum::body::{Body, Bytes};
-use http::header::{ETAG, IF_NONE_MATCH};
+use http::header::{AUTHORIZATION, ETAG, IF_NONE_MATCH, LOCATION, RETRY_AFTER};
 use http::{Request, Response, StatusCode};
 use hyper::body::Incoming;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
+use tokio_rustls::TlsAcceptor;
 
-use crate::Chart;
 use crate::server::Server;
+use crate::{Chart, PrivateTls};
 
 pub struct ChartServer {
     state: Arc<Mutex<State>>,
     server: Server,
+    scheme: &'static str,
 }
 
 #[derive(Debug, Clone)]
@@ -24,6 +26,7 @@ pub struct ChartRequest {
     pub path: String,
     /// `None` while the server was down.
     pub status: Option<u16>,
+    pub authorization: Option<String>,
 }
 
 #[derive(Default)]
@@ -34,20 +37,36 @@ struct State {
     entries: BTreeMap<String, Vec<Value>>,
     requests: Vec<ChartRequest>,
     down: bool,
+    redirects: HashMap<String, String>,
+    authorization: Option<String>,
+    retry_after: Option<u32>,
 }
 
 impl ChartServer {
     /// Starts with an empty index.
     pub fn start() -> Self {
+        Self::listen("http", None)
+    }
+
+    /// Over HTTPS. If it `demands_certificate`, a client without one from `tls` gets no further than the handshake.
+    pub fn start_tls(tls: &PrivateTls, demands_certificate: bool) -> Self {
+        Self::listen("https", Some(tls.acceptor(demands_certificate)))
+    }
+
+    fn listen(scheme: &'static str, tls: Option<TlsAcceptor>) -> Self {
         let state = Arc::new(Mutex::new(State::default()));
         state.lock().write_index();
         let shared = state.clone();
-        Self { state, server: Server::start(None, move |request| std::future::ready(shared.lock().answer(&request))) }
+        Self {
+            state,
+            scheme,
+            server: Server::start(tls, move |request| std::future::ready(shared.lock().answer(&request))),
+        }
     }
 
     /// The repository's URL, with no trailing slash.
     pub fn url(&self) -> String {
-        format!("http://{}", self.server.address)
+        format!("{}://{}", self.scheme, self.server.address)
     }
 
     /// Adds the chart to the index, in place of one with its name and version. Returns the archive's URL.
@@ -70,6 +89,25 @@ impl ChartServer {
         let path = format!("/{}", path.trim_start_matches('/'));
         self.state.lock().put(&path, content.into());
         format!("{}{path}", self.url())
+    }
+
+    pub fn redirect(&self, path: &str, location: &str) {
+        self.state.lock().redirects.insert(format!("/{path}"), location.to_owned());
+    }
+
+    /// Answers 401 to every request without this Authorization header.
+    pub fn require(&self, authorization: &str) {
+        self.state.lock().authorization = Some(authorization.to_owned());
+    }
+
+    /// Answers 429 to every request, with a Retry-After of so many seconds.
+    pub fn throttle(&self, seconds: Option<u32>) {
+        self.state.lock().retry_after = seconds;
+    }
+
+    /// How many requests for `path` got this status.
+    pub fn count(&self, path: &str, status: u16) -> usize {
+        self.requests().iter().filter(|request| request.path == path && request.status == Some(status)).count()
     }
 
     /// Until [`Self::up`], hangs up on every request. The port stays taken.
@@ -98,16 +136,28 @@ impl State {
 
     fn answer(&mut self, request: &Request<Incoming>) -> Option<Response<Body>> {
         let path = request.uri().path();
+        let authorization =
+            request.headers().get(AUTHORIZATION).map(|value| String::from_utf8_lossy(value.as_bytes()).into_owned());
+        let with_status = |status| Response::builder().status(status);
         let response = match self.files.get(path) {
-            None => Response::builder().status(StatusCode::NOT_FOUND).body(Body::from("not found\n")),
+            _ if let Some(seconds) = self.retry_after => {
+                with_status(StatusCode::TOO_MANY_REQUESTS).header(RETRY_AFTER, seconds).body(Body::empty())
+            }
+            _ if self.authorization.is_some() && self.authorization != authorization => {
+                with_status(StatusCode::UNAUTHORIZED).body(Body::empty())
+            }
+            _ if let Some(location) = self.redirects.get(path) => {
+                with_status(StatusCode::FOUND).header(LOCATION, location).body(Body::empty())
+            }
+            None => with_status(StatusCode::NOT_FOUND).body(Body::from("not found\n")),
             Some((tag, _)) if request.headers().get(IF_NONE_MATCH).is_some_and(|known| known == tag) => {
-                Response::builder().status(StatusCode::NOT_MODIFIED).header(ETAG, tag).body(Body::empty())
+                with_status(StatusCode::NOT_MODIFIED).header(ETAG, tag).body(Body::empty())
             }
             Some((tag, content)) => Response::builder().header(ETAG, tag).body(Body::from(content.clone())),
         };
         let response = response.ok().filter(|_| !self.down);
         let status = response.as_ref().map(|response| response.status().as_u16());
-        self.requests.push(ChartRequest { path: path.to_owned(), status });
+        self.requests.push(ChartRequest { path: path.to_owned(), status, authorization });
         response
     }
 }

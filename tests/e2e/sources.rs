@@ -11,11 +11,13 @@ fn awkward_values() -> Value {
 
 #[test]
 fn every_spelling_of_one_chart_makes_one_revision() {
-    let world = World::new("spellings");
+    let world =
+        World::with_args("spellings", |charts| vec!["--repository".into(), format!("example={}", charts.url())]);
     let url = world.charts.publish(&sample_chart());
     let mirror = ChartServer::start();
     let repacked = mirror.publish(&sample_chart().repacked());
-    let web = world.apply("web", &json!({"values": awkward_values()}));
+    let aliased = json!({"name": "example/sample", "version": "1.0.0"});
+    let web = world.apply("web", &json!({"chart": aliased, "values": awkward_values()}));
     let mut before = web.wait_ready()["applied"].take();
     let writes = world.release_writes();
 

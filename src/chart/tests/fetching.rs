@@ -91,7 +91,7 @@ impl Repository {
     }
 
     fn archive(&self, version: &str) -> Source {
-        Source::Url(format!("{}/{version}.tgz?token=secret", self.url))
+        Source::Url(format!("{}/{version}.tgz?token=hidden", self.url))
     }
 
     /// The requests since the last call.
@@ -168,7 +168,7 @@ async fn an_outage_is_told_from_an_absence_and_costs_one_request() {
         for result in join_all((0..10).map(|_| repository.charts.fetch(&request, EXPIRED))).await {
             let error = result.unwrap_err();
             assert_eq!((error.is_outage(), error.retry_after().is_some()), (is_outage, asks_for_a_pause));
-            assert!(!format!("{error} {error:?}").contains("secret"));
+            assert!(!format!("{error} {error:?}").contains("hidden"));
         }
         assert_eq!(repository.requests(), [format!("{status} /1.0.0.tgz")]);
     }
