@@ -14,12 +14,11 @@ const STATEMENT_TYPE: &str = "application/vnd.in-toto+json";
 /// Tells a signature from an attestation, which may say anything about a chart, even that it is unfit.
 const PREDICATE_TYPE: &str = "https://sigstore.dev/cosign/sign/v1";
 
-static ALGORITHMS: [&dyn VerificationAlgorithm; 5] = [
+static ALGORITHMS: [&dyn VerificationAlgorithm; 4] = [
     &signature::ECDSA_P256_SHA256_ASN1,
     &signature::ECDSA_P384_SHA256_ASN1,
     &signature::ECDSA_P384_SHA384_ASN1,
     &signature::RSA_PKCS1_2048_8192_SHA256,
-    &signature::ED25519,
 ];
 
 pub struct Keys(Vec<ParsedPublicKey>);

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use ::testbed::{Program, Scratch, tools};
+use ::testbed::{Guard, Program, Registry, Scratch, tools};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
@@ -136,4 +136,24 @@ fn a_chart_that_fails_verification_is_never_rendered() {
     chart["verify"] = json!({"cosign": {"secretRef": {"name": "edited"}}});
     web.apply(&json!({"chart": chart})).wait_message("ChartUnavailable", "only charts in an OCI registry");
     assert!(web.history().is_empty());
+}
+
+#[test]
+fn provenance_is_checked_in_a_registry_too() {
+    let (world, signer, registry) = (World::new("signed-oci"), Signer::new(), Registry::start(Guard::Open));
+    registry.push_file(signer.path(ARCHIVE).as_ref());
+    apply_keys(&world, "keys", &signer.keyring());
+    let chart = json!({"url": format!("{}/sample:1.0.0", registry.url()), "plainHttp": true});
+    let web = world.apply("web", &verified(chart, "keys"));
+    web.wait_ready();
+
+    let swapped = sample_chart().file("extra.txt", "added");
+    registry.push_file(&signer.0.write(ARCHIVE, swapped.archive()));
+    web.reconcile();
+    web.wait_message("ChartUnavailable", "not the one that was signed");
+
+    registry.push(&swapped);
+    web.reconcile();
+    web.wait_message("ChartUnavailable", "no provenance file");
+    assert_eq!(web.history(), ["1 deployed"]);
 }

@@ -31,7 +31,7 @@ pub enum Fault {
     NotAChart(String),
     #[error("it has no provenance file; package it with `helm package --sign`, and push it again")]
     NoProvenance,
-    #[error("the Secret in spec.chart.verify holds no usable key; add a PEM public key such as cosign.pub")]
+    #[error("the Secret in spec.chart.verify holds no usable key; add an ECDSA or RSA public key in PEM")]
     NoPublicKey,
     #[error("{0} has no cosign signature; sign it with `cosign sign --key`")]
     Unsigned(ContentId),
