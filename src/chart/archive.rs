@@ -10,11 +10,11 @@ use super::MIB;
 use super::error::Cause;
 
 pub const MAX_CHART_MIB: u64 = 100;
-const MAX_FILE_MIB: u64 = 5;
+pub const MAX_FILE_MIB: u64 = 5;
 /// Room for tar's headers and padding, which would otherwise be a bomb of their own.
 const MAX_OVERHEAD_MIB: u64 = 32;
 const MAX_PATH_BYTES: usize = 4096;
-const BOM: &[u8] = b"\xEF\xBB\xBF";
+pub const BOM: &[u8] = b"\xEF\xBB\xBF";
 
 pub struct File {
     /// Clean, with slashes, and relative to the chart's folder.

@@ -11,6 +11,8 @@ use sha2::{Digest as _, Sha256};
 use tokio::sync::Semaphore;
 
 use super::contents::Contents;
+use super::dependencies::Draft;
+use super::drafts::Drafts;
 use super::error::{Cause, Error};
 use super::memo::{Freshness, Memo};
 use super::oci::{Registries, is_oci};
@@ -22,13 +24,14 @@ use super::{Chart, MIB, Request, Settings, Source, blocking};
 const DISK_BYTES: u64 = 256 * MIB;
 /// Each may hold a whole unpacked chart in memory.
 const CONCURRENT_UNPACKS: usize = 4;
-const FOR_EVER: Freshness = Freshness { max_age: Duration::MAX, not_before: None };
+pub(super) const FOR_EVER: Freshness = Freshness { max_age: Duration::MAX, not_before: None };
 
 pub struct Charts {
     folder: PathBuf,
     settings: Settings,
     repositories: Repositories,
     registries: Registries,
+    drafts: Drafts,
     /// By the digest of their package, which only those know who could fetch it.
     prepared: Memo<[u8; 32], Arc<Chart>>,
     unpacks: Arc<Semaphore>,
@@ -47,6 +50,7 @@ impl Charts {
         Ok(Self {
             repositories: Repositories::new(&folder, disk_bytes),
             registries: Registries::new(&folder, disk_bytes, &settings.registry_configs),
+            drafts: Drafts::new(&folder, disk_bytes),
             prepared: Memo::new(disk_bytes, |chart| MIN_ENTRY_BYTES.max(chart.archive_bytes())),
             unpacks: Arc::new(Semaphore::new(CONCURRENT_UNPACKS)),
             settings,
@@ -62,6 +66,14 @@ impl Charts {
         match &request.source {
             Source::Archive { bytes, .. } => {
                 self.prepare(Sha256::digest(bytes).into(), std::io::Cursor::new(bytes.clone())).await
+            }
+            Source::Path(path) => {
+                let draft = self.drafts.of_folder(self.settings.chart_root.as_deref(), path, freshness).await?;
+                self.complete(draft, request, freshness).await
+            }
+            Source::Git { url, reference, path } => {
+                let draft = self.drafts.of_git(url, reference.as_deref(), path, &request.access, freshness).await?;
+                self.complete(draft, request, freshness).await
             }
             _ => {
                 let package = self.package(request, freshness).await?;
@@ -98,11 +110,29 @@ impl Charts {
         }
     }
 
+    /// Fetches the dependencies that a chart's folder lacks.
+    async fn complete(&self, draft: Arc<Draft>, request: &Request, freshness: Freshness) -> Result<Arc<Chart>, Cause> {
+        let mut fetched = Vec::new();
+        for wanted in &draft.wanted {
+            let package = self.package(&wanted.request(request), freshness).await;
+            fetched.push(package.map_err(|cause| Cause::Dependency(wanted.name.clone(), Box::new(cause)))?);
+        }
+        self.prepare_with(draft.key(&fetched), move || draft.assemble(&fetched)).await
+    }
+
     async fn prepare(&self, sha256: [u8; 32], archive: impl Read + Send + 'static) -> Result<Arc<Chart>, Cause> {
+        self.prepare_with(sha256, move || Contents::from_archive(archive)).await
+    }
+
+    async fn prepare_with(
+        &self,
+        sha256: [u8; 32],
+        load: impl FnOnce() -> Result<Contents, Cause> + Send + 'static,
+    ) -> Result<Arc<Chart>, Cause> {
         let (folder, unpacks) = (self.folder.clone(), Arc::clone(&self.unpacks));
         let unpack = |_| async move {
             let _turn = unpacks.acquire().await;
-            blocking(move || Chart::prepare(Contents::from_archive(archive)?, &folder)).await.map(Arc::new)
+            blocking(move || Chart::prepare(load()?, &folder)).await.map(Arc::new)
         };
         self.prepared.get(sha256, FOR_EVER, unpack).await
     }

@@ -24,7 +24,7 @@ impl Contents {
         Self::from_files(archive::unpack(input, &mut budget)?, &mut budget, 0)
     }
 
-    fn from_files(all: Vec<File>, budget: &mut Budget, depth: usize) -> Result<Self, Cause> {
+    pub fn from_files(all: Vec<File>, budget: &mut Budget, depth: usize) -> Result<Self, Cause> {
         if depth > MAX_SUBCHART_DEPTH {
             return Err(Cause::PastLimit(format!("{MAX_SUBCHART_DEPTH} levels of subcharts")));
         }
@@ -102,7 +102,7 @@ impl Contents {
     }
 }
 
-fn read_metadata(files: &[File]) -> Result<Metadata, Cause> {
+pub fn read_metadata(files: &[File]) -> Result<Metadata, Cause> {
     let in_chart_yaml = |problem: String| Cause::bad_file("Chart.yaml", problem);
     let mut metadata = Metadata::default();
     let data = find(files, "Chart.yaml").ok_or_else(|| in_chart_yaml("the file is missing".to_owned()))?;
@@ -114,7 +114,7 @@ fn read_metadata(files: &[File]) -> Result<Metadata, Cause> {
     Ok(metadata)
 }
 
-fn find<'a>(files: &'a [File], path: &str) -> Option<&'a [u8]> {
+pub fn find<'a>(files: &'a [File], path: &str) -> Option<&'a [u8]> {
     files.iter().find(|file| file.path == path).map(|file| file.data.as_slice())
 }
 
@@ -123,6 +123,6 @@ fn last_of_each_path(files: Vec<File>) -> impl Iterator<Item = File> {
     files.into_iter().enumerate().filter(move |(at, file)| last[&file.path] == *at).map(|(_, file)| file)
 }
 
-fn has_extension(name: &str, extension: &str) -> bool {
+pub fn has_extension(name: &str, extension: &str) -> bool {
     name.rsplit_once('.').is_some_and(|(_, found)| found == extension)
 }

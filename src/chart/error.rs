@@ -4,6 +4,8 @@ use std::time::Duration;
 
 use reqwest::StatusCode;
 
+use super::{dependencies, folder, git};
+
 /// Names the chart, the cause and what to do. Holds no userinfo or query of any URL.
 #[derive(Debug, Clone, thiserror::Error)]
 #[error("{subject}: {cause}")]
@@ -14,7 +16,10 @@ pub struct Error {
 
 impl Error {
     pub(super) fn new(subject: impl Into<String>, cause: Cause) -> Self {
-        Self { subject: subject.into(), cause }
+        match cause {
+            Cause::Dependency(name, cause) => Self::new(format!("{}, dependency {name}", subject.into()), *cause),
+            cause => Self { subject: subject.into(), cause },
+        }
     }
 
     /// True if the source could not be asked; false if it answered, and the chart is absent or broken.
@@ -29,6 +34,7 @@ impl Error {
                 | Cause::Denied { .. }
                 | Cause::Local(_)
                 | Cause::BadIndex(_)
+                | Cause::Git(git::Error::Denied(_) | git::Error::UnknownHost | git::Error::Redirected)
         )
     }
 
@@ -95,6 +101,15 @@ pub enum Cause {
     BadFile { path: String, problem: String },
     #[error("it is a library chart, which cannot be installed; use a chart that depends on it")]
     Library,
+
+    #[error(transparent)]
+    Git(#[from] git::Error),
+    #[error(transparent)]
+    Folder(#[from] folder::Error),
+    #[error(transparent)]
+    Dependencies(#[from] dependencies::Error),
+    #[error("dependency {0}: {1}")]
+    Dependency(String, Box<Cause>),
 
     #[error("{0}; check the operator's cache folder and environment")]
     Local(String),

@@ -5,6 +5,7 @@ use std::fmt;
 use url::Url;
 
 use super::error::Cause;
+use super::git::Remote;
 use crate::digest::Digest;
 
 /// A reference to a chart. It is shown without the parts of a URL that may hold a secret.
@@ -61,7 +62,8 @@ impl fmt::Display for Source {
             Self::Url(url) => f.write_str(&shown(url)),
             Self::Alias { alias, name, version } => write!(f, "{alias}/{name} {version}"),
             Self::Git { url, reference, path } => {
-                write!(f, "/{path} at {} in {}", reference.as_deref().unwrap_or("HEAD"), shown(url))
+                let url = Remote::parse(url).map_or_else(|_| shown(url), |remote| remote.url);
+                write!(f, "/{} at {} in {url}", path.trim_start_matches('/'), reference.as_deref().unwrap_or("HEAD"))
             }
             Self::Path(path) => f.write_str(path),
             Self::Archive { name, .. } => write!(f, "in {name}"),

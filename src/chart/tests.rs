@@ -2,8 +2,11 @@
 
 mod content;
 mod fetching;
+mod folders;
+mod git;
 mod ranges;
 mod selection;
+mod trees;
 mod validation;
 
 use super::Chart;

@@ -94,6 +94,15 @@ impl Chart {
             .expect("Chart.yaml is YAML")
     }
 
+    /// Writes the files into `folder`, over any that are there.
+    pub fn write_to(&self, folder: &Path) {
+        for (path, content) in &self.files {
+            let path = folder.join(path);
+            fs::create_dir_all(path.parent().unwrap_or(folder)).expect("make a folder");
+            fs::write(path, content).expect("write a file of the chart");
+        }
+    }
+
     /// The chart as a `.tgz`. Equal charts give equal bytes.
     pub fn archive(&self) -> Vec<u8> {
         let name = self.name();

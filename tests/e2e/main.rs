@@ -7,6 +7,7 @@ mod chart_guards;
 mod cli;
 mod cli_files;
 mod deletion;
+mod edits;
 mod helm_cli;
 mod hooks;
 mod import;
