@@ -28,6 +28,7 @@ pub struct GitRepository(Scratch);
 
 impl GitRepository {
     pub fn create() -> Self {
+        crate::tools::install();
         let repository = Self(Scratch::create());
         repository.git(&["init", "--initial-branch=main"]);
         repository
