@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Instant;
 
 use super::charts::FOR_EVER;
 use super::dependencies::Draft;
@@ -42,7 +43,19 @@ impl Drafts {
         access: &Access,
         freshness: Freshness,
     ) -> Result<Arc<Draft>, Cause> {
-        let commit = self.git.resolve(Remote::parse(url)?, Reference::parse(reference)?, access, freshness).await?;
+        let (remote, reference, began) = (Remote::parse(url)?, Reference::parse(reference)?, Instant::now());
+        let remembered = self.git.resolve(remote.clone(), reference.clone(), access, freshness).await?;
+        let failure = match self.of_commit(remembered.clone(), path).await {
+            Ok(draft) => return Ok(draft),
+            Err(cause) => cause,
+        };
+        // The remembered commit may predate the push that added or mended the chart.
+        let freshness = Freshness { not_before: Some(began), ..freshness };
+        let current = self.git.resolve(remote, reference, access, freshness).await?;
+        if current == remembered { Err(failure) } else { self.of_commit(current, path).await }
+    }
+
+    async fn of_commit(&self, commit: Commit, path: &str) -> Result<Arc<Draft>, Cause> {
         let (git, cache, path) = (Arc::clone(&self.git), self.cache.clone(), path.trim_start_matches('/').to_owned());
         let key = (commit.clone(), path.clone());
         let read = |_| async move {
