@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use ::testbed::{Chart, GitHttpServer, GitRepository, GitSshServer, Scratch};
+use ::testbed::{Chart, GitHttpServer, GitRepository, GitSshServer, Guard, Registry, Scratch};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
@@ -142,4 +142,25 @@ fn a_branch_and_the_dependencies_of_its_chart_are_followed_each_interval() {
     fs::write(repository.path().join("values.yaml"), "new: true").unwrap();
     repository.commit();
     web.wait_revision(3);
+}
+
+#[test]
+fn a_docker_config_in_the_secret_serves_a_dependency_and_the_git_login_does_not() {
+    let (world, repository) = (World::new("git-oci"), GitRepository::create());
+    let (server, registry) = (GitHttpServer::http(&repository), Registry::start(Guard::Password));
+    registry.push(&chart("packed", "packed"));
+    let dependencies = json!([{"name": "web", "version": "1.x", "repository": registry.url()}]);
+    Chart::new("top", "1.0.0").with_metadata("dependencies", dependencies).write_to(repository.path());
+    repository.commit();
+    let mut secret = registry.secret();
+    world.apply_secret("git", &secret);
+
+    let source = json!({"git": {"url": server.url}, "secretRef": {"name": "git"}, "plainHttp": true});
+    let top = world.apply("top", &json!({"chart": source}));
+    top.wait_message("ChartUnavailable", "dependency web");
+
+    secret[".dockerconfigjson"] = json!({"auths": {&registry.host: registry.secret()}}).to_string().into();
+    world.apply_secret("git", &secret);
+    top.wait_revision(1);
+    assert_eq!(world.data("top-own", "text"), "packed");
 }
