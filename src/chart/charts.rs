@@ -77,7 +77,11 @@ impl Charts {
             }
             _ => {
                 let package = self.package(request, freshness).await?;
-                self.prepare(package.sha256, package.open()?).await
+                let chart = self.prepare(package.sha256, package.open()?).await?;
+                if request.verify.is_some() && !request.is_answered_by(&chart.name, &chart.version) {
+                    return Err(Cause::Swapped(format!("{} {}", chart.name, chart.version)));
+                }
+                Ok(chart)
             }
         }
     }

@@ -34,6 +34,21 @@ struct Entry {
 
 /// The login whose key fits `repository` most closely. An error quotes nothing of `config`.
 pub fn login(config: &str, repository: &Repository) -> Result<Option<Login>, String> {
+    closest_login(config, repository, |_| true)
+}
+
+/// A release may turn TLS off, but not for a login that is not its own, unless the key says `http://`
+/// or the registry is on this machine.
+pub fn shared_login(config: &str, repository: &Repository, plain_http: bool) -> Result<Option<Login>, String> {
+    let is_local = |key: &str| matches!(key.split([':', '/']).next(), Some("localhost" | "127.0.0.1"));
+    closest_login(config, repository, |key| !plain_http || key.starts_with("http://") || is_local(key))
+}
+
+fn closest_login(
+    config: &str,
+    repository: &Repository,
+    is_usable: impl Fn(&str) -> bool,
+) -> Result<Option<Login>, String> {
     let config = config.trim_start_matches('\u{FEFF}');
     if config.trim().is_empty() {
         return Ok(None);
@@ -41,7 +56,11 @@ pub fn login(config: &str, repository: &Repository) -> Result<Option<Login>, Str
     let config: Config = serde_json::from_str(config)
         .map_err(|error| format!("unexpected text at line {}, column {}", error.line(), error.column()))?;
     let auths = config.auths.unwrap_or_default();
-    let closest = auths.iter().filter_map(|(key, entry)| Some((fit(key, repository)?, entry))).max_by_key(|fit| fit.0);
+    let closest = auths
+        .iter()
+        .filter(|(key, _)| is_usable(key))
+        .filter_map(|(key, entry)| Some((fit(key, repository)?, entry)))
+        .max_by_key(|fit| fit.0);
     closest.map_or(Ok(None), |(_, entry)| entry.login())
 }
 
@@ -101,6 +120,16 @@ mod tests {
             panic!("not a password")
         };
         String::from_utf8(BASE64_STANDARD.decode(&header.as_bytes()["Basic ".len()..]).unwrap()).ok()
+    }
+
+    #[test]
+    fn a_shared_login_is_not_sent_in_the_clear_unless_its_key_says_so() {
+        let repository = Repository::of_chart("oci://example.com/charts", "web").unwrap();
+        for (key, is_sent) in [("example.com", false), ("https://example.com", false), ("http://example.com", true)] {
+            let config = json!({"auths": {key: {"username": "a", "password": "b"}}}).to_string();
+            assert_eq!(shared_login(&config, &repository, true).unwrap().is_some(), is_sent, "{key}");
+            assert!(shared_login(&config, &repository, false).unwrap().is_some(), "{key}");
+        }
     }
 
     #[test]

@@ -63,6 +63,9 @@ pub enum Cause {
     #[error("its credentials cannot be used, as {0}; mend the Secret that spec.chart.secretRef names")]
     BadCredentials(String),
 
+    #[error("its signature is good, but it is {0}, not the chart that was asked for; check the repository")]
+    Swapped(String),
+
     #[error("cannot reach {url}: {reason}; check the address and the network")]
     Unreachable { url: String, reason: String },
     #[error("{url} answered {status}; the server has to recover")]

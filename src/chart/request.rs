@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use super::Source;
+use super::version::{self, Range};
 use crate::digest::Digest;
 
 #[derive(Clone)]
@@ -46,6 +47,28 @@ pub struct Alias {
 }
 
 impl Request {
+    /// Whether a signed chart is the one that was asked for, and not another that the same key has signed.
+    pub(super) fn is_answered_by(&self, chart: &str, found: &str) -> bool {
+        let admits = |wanted: &str| {
+            wanted == found
+                || Range::parse(wanted).zip(version::parse(found)).is_some_and(|(range, found)| range.admits(&found))
+        };
+        match &self.source {
+            Source::Repository { name, version, .. } | Source::Alias { name, version, .. } => {
+                name.rsplit('/').next() == Some(chart) && admits(version)
+            }
+            Source::Url(url) => {
+                let last = url.split(['?', '#']).next().and_then(|path| path.rsplit('/').next()).unwrap_or_default();
+                match last.split_once(':').filter(|_| url.starts_with("oci://")) {
+                    // A digest says all, and a tag such as `stable` names no version.
+                    Some((_, tag)) => last.contains('@') || semver::Version::parse(tag).is_err() || admits(tag),
+                    None => last.replace("%2B", "+") == format!("{chart}-{found}.tgz"),
+                }
+            }
+            Source::Git { .. } | Source::Path(_) | Source::Archive { .. } => true,
+        }
+    }
+
     /// Identifies the reference as written, and the keys that it must be signed with. It is stored in clusters, so
     /// its recipe must never change.
     pub fn digest(&self) -> Digest {
@@ -57,5 +80,31 @@ impl Request {
 impl From<Source> for Request {
     fn from(source: Source) -> Self {
         Self { source, access: Access::default(), verify: None }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_signed_chart_under_another_name_or_version_is_not_the_one_asked_for() {
+        let named = |name: &str, version: &str| Source::Repository {
+            url: String::new(),
+            name: name.into(),
+            version: version.into(),
+        };
+        let at = |url: &str| Source::Url(url.into());
+        for (source, is_it) in [
+            (named("web", "1.x"), true),
+            (named("web", "2.0.0"), false),
+            (named("db", "*"), false),
+            (at("https://example.com/web-1.0.0.tgz?token=a"), true),
+            (at("https://example.com/db-2.0.0.tgz"), false),
+            (at("oci://example.com/web:stable"), true),
+            (at("oci://example.com/web:2.0.0"), false),
+        ] {
+            assert_eq!(Request::from(source.clone()).is_answered_by("web", "1.0.0"), is_it, "{source}");
+        }
     }
 }

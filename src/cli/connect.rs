@@ -6,9 +6,9 @@ use kube::{
     Config,
     config::{KubeConfigOptions, Kubeconfig},
 };
-use tempfile::TempDir;
 
 use super::Error;
+use super::cache::CacheFolder;
 use crate::{
     chart::{Access, Alias, Charts, Settings, helm_config},
     cluster::Cluster,
@@ -75,13 +75,13 @@ impl Common {
     }
 
     /// The operator knows only what its flags say.
-    pub fn operator_charts(&self) -> Result<(Charts, TempDir), Error> {
+    pub fn operator_charts(&self) -> Result<(Charts, CacheFolder), Error> {
         cache(self.settings())
     }
 
     /// Commands also know the user's Helm repositories and registry logins, where no flag says otherwise. A fault in
     /// Helm's files is only a warning, as most charts need none of them.
-    pub fn charts(&self) -> Result<(Charts, TempDir), Error> {
+    pub fn charts(&self) -> Result<(Charts, CacheFolder), Error> {
         let mut settings = self.settings();
         let warn = |problem: &dyn std::error::Error| eprintln!("warning: {problem}");
         for repository in helm_config::of_user().inspect_err(|error| warn(error)).unwrap_or_default() {
@@ -104,7 +104,7 @@ impl Common {
 }
 
 /// The cache lasts as long as the folder is kept.
-fn cache(settings: Settings) -> Result<(Charts, TempDir), Error> {
-    let folder = TempDir::with_prefix("landfall-charts-").map_err(Error::CacheFolder)?;
-    Ok((Charts::new(folder.path().to_owned(), settings)?, folder))
+fn cache(settings: Settings) -> Result<(Charts, CacheFolder), Error> {
+    let folder = CacheFolder::create(&std::env::temp_dir()).map_err(Error::CacheFolder)?;
+    Ok((Charts::new(folder.charts(), settings)?, folder))
 }

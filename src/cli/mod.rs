@@ -1,6 +1,7 @@
 //! The command line.
 
 mod approve;
+mod cache;
 mod connect;
 mod control;
 mod error;

@@ -16,6 +16,7 @@ use super::folder::Tree;
 use super::memo::{Freshness, Memo};
 use super::package::MIN_ENTRY_BYTES;
 use super::{Access, MIB};
+use crate::lane::Lanes;
 
 const MAX_CHECKOUT_MIB: u64 = 512;
 /// What a file takes on disk at least.
@@ -77,6 +78,8 @@ pub struct Git {
     cache: PathBuf,
     refs: Memo<(Remote, Access, String), String>,
     checkouts: Memo<Commit, Arc<Checkout>>,
+    /// Each fetch takes room on the disk that no cache counts yet.
+    fetches: Arc<Lanes>,
 }
 
 impl Git {
@@ -84,6 +87,7 @@ impl Git {
         Self {
             cache: cache.to_owned(),
             refs: Memo::new(MAX_REFS, |_| 1),
+            fetches: Arc::new(Lanes::new(2, 6, std::time::Duration::from_secs(2))),
             checkouts: Memo::new(MAX_CHECKOUT_MIB * MIB, |checkout| MIN_ENTRY_BYTES.max(checkout.bytes)),
         }
     }
@@ -107,7 +111,10 @@ impl Git {
     }
 
     pub async fn checkout(&self, commit: Commit) -> Result<Arc<Checkout>, Cause> {
-        self.checkouts.get(commit.clone(), FOR_EVER, |_| fetch(commit, self.cache.clone())).await
+        let (fetches, cache) = (self.fetches.clone(), self.cache.clone());
+        self.checkouts
+            .get(commit.clone(), FOR_EVER, |_| async move { fetches.run(Box::pin(fetch(commit, cache))).await })
+            .await
     }
 }
 
@@ -127,6 +134,7 @@ async fn fetch(Commit { remote, access, id }: Commit, cache: PathBuf) -> Result<
     let session = Session::new(&remote, &access, &cache)?;
     let format = if id.len() == 64 { "--object-format=sha256" } else { "--object-format=sha1" };
     session.run(&["init", "--quiet", "--bare", "--template=", format]).await?;
+    session.disable_expansion()?;
     session
         .run(&["fetch", "--quiet", "--depth=1", "--no-tags", "--no-recurse-submodules", "--", &remote.url, &id])
         .await?;

@@ -129,6 +129,15 @@ impl Session {
     }
 
     /// What git printed.
+    /// Keeps a commit's .gitattributes from making its files larger than the blobs that were counted.
+    pub fn disable_expansion(&self) -> Result<(), Cause> {
+        let info = self.folder.path().join("repository/info");
+        let attributes = "* -ident -filter -working-tree-encoding\n";
+        std::fs::create_dir_all(&info)
+            .and_then(|()| std::fs::write(info.join("attributes"), attributes))
+            .map_err(Cause::disk)
+    }
+
     pub async fn run(&self, args: &[&str]) -> Result<String, Cause> {
         self.run_in(None, args).await
     }

@@ -119,7 +119,7 @@ impl Registries {
         }
         for path in &self.configs {
             let found = match tokio::fs::read_to_string(path).await {
-                Ok(config) => docker_config::login(&config, repository),
+                Ok(config) => docker_config::shared_login(&config, repository, access.plain_http),
                 Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
                 Err(error) => Err(error.to_string()),
             };
@@ -183,8 +183,9 @@ impl Registries {
 
         if let Some(verify) = verify {
             let check = |_| check_signature(session, id, layers, Arc::clone(&package), verify.clone());
-            let until_asked = Freshness { max_age: Duration::MAX, ..freshness };
-            self.verified.get((reader.clone(), id, verify.clone()), until_asked, check).await?;
+            // An OpenPGP key expires, and a cosign key does not.
+            let max_age = if matches!(verify, Verify::Cosign(_)) { Duration::MAX } else { freshness.max_age };
+            self.verified.get((reader.clone(), id, verify.clone()), Freshness { max_age, ..freshness }, check).await?;
         }
         Ok(package)
     }
