@@ -104,7 +104,10 @@ fn a_private_authority_is_trusted_and_a_client_certificate_stays_at_its_origin()
     web.apply(&linked(format!("{}/plain.tgz", home.url()))).wait_ready();
     web.apply(&linked(format!("{}/curious.tgz", home.url()))).wait_message("ChartUnavailable", "cannot reach");
     list(&home, &at_curious);
-    web.apply(&from(&home, Some("all"))).reconcile();
+    // In one write, or the remembered index could settle the new reference, and this would be a mere outage.
+    let mut manifest = web.manifest(&from(&home, Some("all")));
+    manifest["metadata"]["annotations"] = json!({"landfall.dev/reconcile": "listed"});
+    world.api.apply(&world.namespace, &manifest);
     web.wait_message("ChartUnavailable", &format!("cannot reach {at_curious}"));
     assert!(curious.requests().is_empty());
 
