@@ -21,8 +21,11 @@ mod text;
 mod values;
 mod yaml;
 
-#[tokio::main]
-async fn main() -> std::process::ExitCode {
+fn main() -> std::io::Result<std::process::ExitCode> {
     rustls::crypto::aws_lc_rs::default_provider().install_default().ok();
-    cli::main().await
+    let runtime = tokio::runtime::Runtime::new()?;
+    let code = runtime.block_on(cli::main());
+    // Long enough to drop every task, which kills its child. A large index that is still being read is not waited for.
+    runtime.shutdown_timeout(std::time::Duration::from_secs(1));
+    Ok(code)
 }

@@ -105,6 +105,15 @@ pub struct Spec {
     /// How long each hook, and the wait for readiness, may take. Default: 5m.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub timeout: Option<Duration>,
+    /// What follows a failed upgrade. Keep leaves it in place, and it still lands if it turns ready. Rollback goes
+    /// back to the last deployed revision. A first install is always kept. Default: Keep.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub on_failure: Option<FailurePolicy>,
+    /// How often a failed upgrade is tried again. Default: without limit under Keep, 2 under Rollback.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub retries: Option<u16>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub test: Option<Tests>,
     /// Protected kinds that pruning, uninstalling and hook policies may delete. Default: none of them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 4))]
@@ -134,6 +143,20 @@ pub enum Approval {
 pub enum ForeignPolicy {
     Review,
     Overwrite,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub enum FailurePolicy {
+    Keep,
+    Rollback,
+}
+
+/// The chart's test hooks.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Tests {
+    /// Whether they must pass before an install or upgrade counts as landed. Default: false.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub enable: Option<bool>,
 }
 
 /// Kinds whose deletion destroys data.
@@ -167,6 +190,10 @@ impl Spec {
 
     pub fn waits(&self) -> bool {
         self.wait.unwrap_or(true)
+    }
+
+    pub fn runs_tests(&self) -> bool {
+        self.test.as_ref().is_some_and(|test| test.enable == Some(true))
     }
 
     pub fn creates_namespace(&self) -> bool {

@@ -120,6 +120,7 @@ pub enum Reason {
     RenderFailed,
     PreflightFailed,
     RolloutFailed,
+    RolledBack,
     ClusterUnavailable,
     Conflict,
     UninstallFailed,

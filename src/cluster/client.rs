@@ -14,6 +14,8 @@ use super::{Cause, Error, discovery::Discovery};
 
 /// Above the 30 s that an admission webhook may take, so that its name reaches the message.
 const DEADLINE: Duration = Duration::from_secs(35);
+/// Above the 295 s after which a quiet watch is renewed.
+const LONGEST_SILENCE: Duration = Duration::from_secs(310);
 const RECONNECT_PAUSE: Duration = Duration::from_millis(500);
 
 /// A handle on one cluster. Clones share the connection pool and discovery.
@@ -56,6 +58,7 @@ impl Cluster {
     pub fn connect(mut config: Config) -> Result<Self, kube::Error> {
         // Retries belong to the rollout, which observes again first.
         config.default_retry = false;
+        (config.read_timeout, config.reset_reader_on_write) = (Some(LONGEST_SILENCE), true);
         config
             .headers
             .push((header::USER_AGENT, HeaderValue::from_static(concat!("landfall/", env!("CARGO_PKG_VERSION")))));
@@ -66,11 +69,12 @@ impl Cluster {
             let (current, config) = (current.clone(), config.clone());
             async move {
                 let client = current.lock().0.clone();
-                let response = client.send(request).await?;
+                // This also bounds the lists that watches start from.
+                let response = tokio::time::timeout(DEADLINE * 2, client.send(request)).await??;
                 if response.status() == StatusCode::UNAUTHORIZED {
                     reconnect(&current, &config).await;
                 }
-                Ok::<_, kube::Error>(response)
+                Ok::<_, tower::BoxError>(response)
             }
         });
         Ok(Self { client: Client::new(service, namespace), discovery: Arc::default() })

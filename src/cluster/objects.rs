@@ -34,7 +34,7 @@ impl Cluster {
         namespace: &str,
         labels: &str,
     ) -> Result<Vec<ObjectMeta>, Error> {
-        let call = list(resource, namespace, labels)
+        let call = list(resource, namespace, ("labelSelector", labels))
             .header(header::ACCEPT, "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1");
         let listed: List<Partial> = self.call(call).await?;
         Ok(listed.items.into_iter().flatten().map(|item| item.metadata).collect())
@@ -47,7 +47,24 @@ impl Cluster {
         labels: &BTreeMap<String, String>,
     ) -> Result<Vec<Value>, Error> {
         let labels: Vec<_> = labels.iter().map(|(key, value)| format!("{key}={value}")).collect();
-        Ok(self.call::<List<Value>>(list(resource, namespace, &labels.join(","))).await?.items.unwrap_or_default())
+        Ok(self
+            .call::<List<Value>>(list(resource, namespace, ("labelSelector", &labels.join(","))))
+            .await?
+            .items
+            .unwrap_or_default())
+    }
+
+    pub async fn list_by_fields(
+        &self,
+        resource: &Resource,
+        namespace: &str,
+        fields: &str,
+    ) -> Result<Vec<Value>, Error> {
+        Ok(self
+            .call::<List<Value>>(list(resource, namespace, ("fieldSelector", fields)))
+            .await?
+            .items
+            .unwrap_or_default())
     }
 
     /// Server-side apply.
@@ -88,8 +105,8 @@ impl Cluster {
     }
 }
 
-fn list(resource: &Resource, namespace: &str, labels: &str) -> Call {
-    let query = url::form_urlencoded::Serializer::new(String::new()).append_pair("labelSelector", labels).finish();
+fn list(resource: &Resource, namespace: &str, (parameter, selector): (&str, &str)) -> Call {
+    let query = url::form_urlencoded::Serializer::new(String::new()).append_pair(parameter, selector).finish();
     let place = if namespace.is_empty() { String::new() } else { format!(" in {namespace}") };
     Call::new(Method::GET, &format!("{}?{query}", resource.path(namespace)), format!("list {}{place}", resource.plural))
 }

@@ -120,17 +120,13 @@ impl Pass<'_> {
     }
 
     fn stamp(&self, desired: &Desired, values: &Values, failures: u32) -> Stamp {
+        let first_try = Stamp::new(desired.fingerprint, values.public_digest(), self.resource.generation());
         Stamp {
-            fingerprint: desired.fingerprint,
             external: desired.external.digest(),
             patches: desired.patches.digest(),
-            values: values.public_digest(),
-            generation: self.resource.generation(),
             requests: Requests::of(&self.resource),
             failures,
-            failure: None,
-            landed_at: None,
-            is_adopted: false,
+            ..first_try
         }
     }
 

@@ -103,6 +103,7 @@ impl Pass<'_> {
                 applied.filter(|applied| applied.revision == landed.revision()).and_then(|a| a.source_digest.as_ref());
             let same_reference = match known {
                 Some(known) => *known == inputs.source.to_string(),
+                None if landed.stamp().tried.is_some() => false,
                 None => landed.stamp().generation == self.resource.generation(),
             };
             same_reference

@@ -20,6 +20,10 @@ pub struct Memory {
     /// How many passes in a row have failed.
     pub streak: u32,
     pub held: Option<Held>,
+    /// When the status was last written.
+    pub reported_at: Option<Instant>,
+    /// When a message that was held back is due.
+    pub unsaid: Option<Instant>,
     /// Someone else's revision was found to match, and since when it is waited for.
     pub adopting: Option<(Attempted, Timestamp)>,
     pub flux_peers: Option<Vec<Address>>,

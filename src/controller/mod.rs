@@ -3,6 +3,7 @@
 mod change;
 mod deletion;
 mod edits;
+mod failure;
 mod gather;
 mod memory;
 mod metrics;

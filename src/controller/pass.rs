@@ -17,7 +17,7 @@ use crate::{
     cluster::{Purpose, Topic, Watcher},
     inputs,
     plan::{self, Decision, Observed, Wanted},
-    release::{Fingerprint, History, Record, RecordStatus, Revision},
+    release::{Fingerprint, History, Record, Revision},
     review::rivals,
     rollout::{self, Rollout, Scope},
 };
@@ -114,7 +114,18 @@ impl Pass<'_> {
         match decision {
             Decision::Settled => return self.settle(inputs, history).await,
             Decision::AwaitInputs => return Ok(Some(self.without_inputs(inputs, history))),
-            Decision::Retry { at } => return self.failure(history, Next::Retry(at)).await.map(Some),
+            Decision::Retry { at } => return self.rest(history, Next::Retry(at)).await,
+            Decision::GiveUp => return self.rest(history, Next::Stalled).await,
+            Decision::RollBack => {
+                let cause = self.cause(history, history.next_number() - 1).await?;
+                self.report(
+                    &Outcome::failing(Reason::RolloutFailed, format!("{cause}. Rolling back"), Next::Reconnect),
+                    Some(history),
+                )
+                .await?;
+                *record = rollout::start_rollback(&self.scope, history).await?;
+                rollout::trim(&self.scope, history).await?;
+            }
             Decision::AwaitForeign { until } => {
                 let message = format!(
                     "Someone else is at work on revision {}; if they were killed, set the {} annotation",
@@ -192,14 +203,7 @@ impl Pass<'_> {
         };
         let waiting = rollout.advance().await?;
         let Some((waiting, newest)) = waiting.zip(history.newest()) else { return Ok(None) };
-        let subject = format!("Revision {}", newest.number);
-        Ok(Some(if newest.status == RecordStatus::Failed {
-            let message =
-                format!("{subject} timed out waiting for {}; it still lands if that turns ready", waiting.message);
-            Outcome::failing(Reason::RolloutFailed, message, Next::Watch(waiting.until))
-        } else {
-            Outcome::waiting(&subject, waiting)
-        }))
+        self.waiting(history, newest, waiting).await.map(Some)
     }
 
     pub async fn cut_short(&mut self, history: &mut History, why: &str) -> Flow<Option<Outcome>> {
@@ -209,12 +213,8 @@ impl Pass<'_> {
         Ok(rollout.cut_short(why).await?.map(|waiting| Outcome::waiting("The next change", waiting)))
     }
 
-    /// Reports the failure that the newest record describes.
-    async fn failure(&self, history: &History, next: Next) -> Flow<Outcome> {
-        let message = match history.newest() {
-            Some(newest) => format!("Revision {}: {}", newest.number, self.scope.load(newest).await?.info.description),
-            None => String::new(),
-        };
-        Ok(Outcome::failing(Reason::RolloutFailed, message, next))
+    async fn rest(&self, history: &History, next: Next) -> Flow<Option<Outcome>> {
+        let Some(newest) = history.newest() else { return Ok(None) };
+        self.failure(history, newest, next).await.map(Some)
     }
 }

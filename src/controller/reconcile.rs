@@ -141,11 +141,13 @@ impl Pass<'_> {
         self.memory.streak = if is_failing { self.memory.streak + 1 } else { 0 };
         let interval = self.resource.spec.interval();
         let pause = outcome.pause(self.memory.streak, interval, Timestamp::now());
-        match self.source_due.map(|due| due.saturating_duration_since(Instant::now())) {
+        let from_now = |due: Instant| due.saturating_duration_since(Instant::now());
+        let pause = match self.source_due.map(from_now) {
             Some(until_due) if pause == interval => until_due,
             Some(until_due) => pause.min(until_due),
             None => pause,
-        }
+        };
+        self.memory.unsaid.map_or(pause, |due| pause.min(from_now(due)))
     }
 
     /// Whether a brief fault on the way to the API server can go unreported, because the status stays true.

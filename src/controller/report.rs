@@ -1,9 +1,11 @@
 //! Tells the user what a pass found: status, Events, log and metrics.
 
+use std::time::{Duration, Instant};
+
 use jiff::Timestamp;
 
 use super::{
-    outcome::Outcome,
+    outcome::{Next, Outcome},
     pass::{Flow, Pass},
     resource,
     status::{self, Records},
@@ -15,6 +17,9 @@ use crate::{
     rollout::Note,
 };
 
+/// The least time between two messages of one wait, however many pods come and go.
+const QUIET: Duration = Duration::from_secs(2);
+
 impl Pass<'_> {
     /// Writes the status if it differs.
     pub async fn report(&mut self, outcome: &Outcome, history: Option<&History>) -> Flow<()> {
@@ -25,7 +30,13 @@ impl Pass<'_> {
         let status = status::derive(&self.resource, outcome, records, &self.scope.masker(), Timestamp::now());
         self.context.metrics.observe(&self.scope.owner, &status);
         let previous = self.resource.status.clone().unwrap_or_default();
-        if status != previous {
+        self.memory.unsaid = None;
+        let is_wait = matches!(outcome, Outcome::Progressing { .. } | Outcome::Failing { next: Next::Watch(_), .. });
+        let quiet_until = self.memory.reported_at.map(|at| at + QUIET).filter(|until| *until > Instant::now());
+        if status != previous && is_wait && quiet_until.is_some() && differs_only_in_words(&previous, &status) {
+            self.memory.unsaid = quiet_until;
+        } else if status != previous {
+            self.memory.reported_at = Some(Instant::now());
             let news = news(&previous, &status);
             self.context.metrics.count_rollouts(&previous, &status);
             if let Err(error) = resource::write_status(&self.context.cluster, &mut self.resource, status).await {
@@ -68,6 +79,15 @@ impl Pass<'_> {
             }
         }
     }
+}
+
+fn differs_only_in_words(previous: &Status, status: &Status) -> bool {
+    let wordless = |status: &Status| {
+        let mut status = status.clone();
+        status.conditions.iter_mut().for_each(|condition| condition.message.clear());
+        status
+    };
+    wordless(previous) == wordless(status)
 }
 
 fn log(Note { is_warning, reason, message }: &Note) {

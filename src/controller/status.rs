@@ -45,7 +45,13 @@ pub fn derive(
     } else {
         previous.last_handled_force.clone()
     };
-    let landed = records.and_then(|records| records.landed);
+    // A rollback leaves `applied` as it was, until its content is what is wanted.
+    let is_news = |(landed, _): &(Landed, _)| {
+        landed.stamp().tried.is_none()
+            || matches!(outcome, Outcome::Ready { .. })
+            || (previous.applied.is_none() && landed.stamp().generation > 0)
+    };
+    let landed = records.and_then(|records| records.landed).filter(is_news);
     let mut applied =
         landed.map(|(landed, chart)| applied(&landed, chart, &previous)).or_else(|| previous.applied.clone());
     if let (Outcome::Ready { source, .. }, Some(applied)) = (outcome, &mut applied) {
@@ -121,14 +127,18 @@ fn applied(landed: &Landed, chart: ChartMetadata, previous: &Status) -> Applied 
 
 fn attempt(history: &History, outcome: &Outcome, generation: i64, previous: &Status) -> Attempt {
     let next_retry_at = if let Some(Next::Retry(at)) = outcome.next() { Some(time(at)) } else { None };
-    let open = history.newest().filter(|newest| newest.landed().is_none());
-    let (revision, started_at, failures) =
-        match (open.and_then(|open| Some((open, open.stamp.as_ref()?))), &previous.attempt) {
-            (Some((open, stamp)), _) => (Some(open.number), open.metadata.creation_timestamp.clone(), stamp.failures),
-            // The memory of a revision whose records are gone is what tells an uninstall from a new release.
-            (None, Some(gone)) if history.all().is_empty() => (gone.revision, gone.started_at.clone(), 0),
-            (None, _) => (None, None, 0),
-        };
+    let last_try = history.newest().and_then(|newest| {
+        let stamp = newest.stamp.as_ref()?;
+        let own = newest.landed().is_none().then_some((newest.number, stamp.failures));
+        stamp.tried.map(|tried| (tried.revision, tried.failures)).or(own)
+    });
+    let made_at = |number| history.get(number)?.metadata.creation_timestamp.clone();
+    let (revision, started_at, failures) = match (last_try, &previous.attempt) {
+        (Some((number, failures)), _) => (Some(number), made_at(number), failures),
+        // The memory of a revision whose records are gone is what tells an uninstall from a new release.
+        (None, Some(gone)) if history.all().is_empty() => (gone.revision, gone.started_at.clone(), 0),
+        (None, _) => (None, None, 0),
+    };
     Attempt { revision, started_at, generation, failures, next_retry_at }
 }
 

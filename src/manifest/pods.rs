@@ -41,6 +41,15 @@ pub fn trouble_of_newest(pods: &[Value]) -> Option<String> {
     of_newest.clone().find_map(fault).or_else(|| of_newest.clone().find_map(failing_probe))
 }
 
+/// Why pods cannot be made, by the workload's `FailedCreate` events, unless one of `pods` was made since.
+pub fn refusal(events: &[Value], pods: &[Value]) -> Option<String> {
+    let last = events.iter().max_by_key(|event| text(event, "/lastTimestamp"))?;
+    let is_outdated = pods.iter().any(|pod| text(pod, "/metadata/creationTimestamp") > text(last, "/lastTimestamp"));
+    let message = text(last, "/message");
+    (!is_outdated)
+        .then(|| format!("a pod is refused: {}", message.split_once("is forbidden: ").map_or(message, |(_, why)| why)))
+}
+
 pub fn trouble(pod: &Value) -> Option<String> {
     fault(pod).or_else(|| failing_probe(pod))
 }

@@ -4,9 +4,10 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
+use super::recover::{self, Recovery};
 use crate::{
     api::{self, HelmRelease},
-    release::{Action, FailureKind, Fingerprint, History, Owner, RecordStatus, Requests, Revision, Stamp},
+    release::{Action, Fingerprint, History, Owner, RecordStatus, Requests, Revision, Stamp},
 };
 
 /// The least time that someone else's pending revision is given.
@@ -20,6 +21,7 @@ pub struct Wanted {
     /// Whether the force annotation has a value that the status has not seen.
     pub is_newly_forced: bool,
     pub timeout: Duration,
+    pub recovery: Recovery,
 }
 
 impl Wanted {
@@ -34,13 +36,17 @@ impl Wanted {
             is_newly_forced: force.is_some()
                 && observed.is_some_and(|status| status.last_handled_force.as_deref() != force),
             timeout: resource.spec.timeout(),
+            recovery: Recovery::of(&resource.spec),
         }
     }
 
-    /// While the inputs cannot be had, nothing is known to be outdated.
-    fn outdates(&self, stamp: &Stamp) -> bool {
-        self.fingerprint
-            .is_some_and(|wanted| wanted != stamp.fingerprint || self.requests.forces_since(&stamp.requests))
+    /// Whether something other than `content` is wanted. While the inputs cannot be had, that is not known.
+    fn outdates(&self, content: Fingerprint, stamp: &Stamp) -> bool {
+        self.fingerprint.is_some_and(|wanted| wanted != content || self.requests.forces_since(&stamp.requests))
+    }
+
+    pub(super) fn given_inputs(&self, decision: Decision) -> Decision {
+        if self.fingerprint.is_some() { decision } else { Decision::AwaitInputs }
     }
 }
 
@@ -73,6 +79,10 @@ pub enum Decision {
     CutShort,
     /// The newest revision failed, and the next is not due yet.
     Retry { at: Timestamp },
+    /// Go back to the deployed revision.
+    RollBack,
+    /// The retries are used up, or the rollback has failed.
+    GiveUp,
     /// Take over Landfall's revision from an owner that is gone.
     Claim,
     /// Mark this pending revision failed, as someone else's has passed it.
@@ -94,11 +104,6 @@ pub enum Foreign {
     Deployed,
     Failed,
     Uninstalled,
-}
-
-/// The pause after the `failures`th failure: 30 s, doubling up to 30 min.
-pub fn backoff(failures: u32) -> Duration {
-    (Duration::from_secs(30) * (1 << failures.saturating_sub(1).min(6))).min(Duration::from_mins(30))
 }
 
 pub fn decide(wanted: &Wanted, observed: &Observed) -> Decision {
@@ -125,9 +130,8 @@ fn is_removal(revision: &Revision) -> bool {
 
 /// Like [`decide`], with the upkeep of the records taken as done.
 pub fn decide_content(wanted: &Wanted, observed: &Observed) -> Decision {
-    let given_inputs = |decision| if wanted.fingerprint.is_some() { decision } else { Decision::AwaitInputs };
-    let start = given_inputs(Decision::Start { failures: 0 });
-    let foreign = |foreign| given_inputs(Decision::Foreign(foreign));
+    let start = wanted.given_inputs(Decision::Start { failures: 0 });
+    let foreign = |foreign| wanted.given_inputs(Decision::Foreign(foreign));
     let Some(newest) = observed.history.newest() else {
         return if observed.had_revision { foreign(Foreign::Uninstalled) } else { start };
     };
@@ -143,23 +147,30 @@ pub fn decide_content(wanted: &Wanted, observed: &Observed) -> Decision {
     };
 
     // While the inputs cannot be had, what is under way is finished: its record holds all that it needs.
-    let is_outdated = wanted.outdates(stamp);
-    let has_timed_out = stamp.failure.is_some_and(|failure| failure.kind == FailureKind::Timeout);
+    if let Some(tried) = stamp.tried.filter(|tried| !wanted.outdates(tried.fingerprint, stamp)) {
+        return recover::after_rollback(newest, stamp, &tried, wanted, observed.now);
+    }
+    let is_outdated = wanted.outdates(stamp.fingerprint, stamp);
     match newest.status {
         status if status.is_pending() && (is_outdated || action.is_none()) => Decision::CutShort,
         status if status.is_pending() => Decision::Resume,
         _ if is_outdated => start,
-        RecordStatus::Failed if has_timed_out && action.is_some() => Decision::Resume,
-        RecordStatus::Failed => given_inputs(after_failure(stamp, wanted, observed.now)),
-        _ if newest.landed().is_some() => given_inputs(Decision::Settled),
+        RecordStatus::Failed => {
+            recover::after_failure(newest, stamp, wanted, observed.history.deployed().is_some(), observed.now)
+        }
+        _ if newest.landed().is_some() => wanted.given_inputs(Decision::Settled),
         _ => start,
     }
 }
 
-/// Whether a new revision would only repeat the newest one.
+/// Whether a new revision would only repeat the last try.
 pub fn is_retry(wanted: &Wanted, history: &History) -> bool {
-    let failed = history.newest().filter(|newest| newest.status == RecordStatus::Failed || newest.status.is_pending());
-    failed.and_then(|failed| failed.stamp.as_ref()).is_some_and(|stamp| !wanted.outdates(stamp))
+    let Some((newest, stamp)) = history.newest().and_then(|newest| Some((newest, newest.stamp.as_ref()?))) else {
+        return false;
+    };
+    let is_open = newest.status == RecordStatus::Failed || newest.status.is_pending();
+    let last_try = stamp.tried.map(|tried| tried.fingerprint).or(is_open.then_some(stamp.fingerprint));
+    last_try.is_some_and(|content| !is_removal(newest) && !wanted.outdates(content, stamp))
 }
 
 fn foreign_pending(revision: &Revision, wanted: &Wanted, now: Timestamp) -> Decision {
@@ -167,17 +178,6 @@ fn foreign_pending(revision: &Revision, wanted: &Wanted, now: Timestamp) -> Deci
     match until {
         Some(until) if until > now && !wanted.is_newly_forced => Decision::AwaitForeign { until },
         _ => Decision::Abandoned(revision.number),
-    }
-}
-
-fn after_failure(stamp: &Stamp, wanted: &Wanted, now: Timestamp) -> Decision {
-    if wanted.requests.reconciles_since(&stamp.requests) {
-        return Decision::Start { failures: 0 };
-    }
-    let failure = stamp.failure.filter(|failure| failure.kind != FailureKind::CutShort);
-    match failure.and_then(|failure| failure.at.checked_add(backoff(stamp.failures)).ok()) {
-        Some(at) if at > now => Decision::Retry { at },
-        _ => Decision::Start { failures: stamp.failures },
     }
 }
 

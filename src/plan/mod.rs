@@ -5,13 +5,15 @@ mod decide;
 mod diff;
 mod foreign;
 mod preflight;
+mod recover;
 mod render;
 mod steps;
 
 pub use changes::{ChartChange, FieldChange, Hidden, Intent, ObjectChange, Plan, PlannedHook, Verb};
-pub use decide::{Decision, Foreign, Observed, Wanted, backoff, decide, decide_content, is_retry};
+pub use decide::{Decision, Foreign, Observed, Wanted, decide, decide_content, is_retry};
 pub use diff::Diff;
 pub use foreign::{Base, Likeness, MANUAL, hold};
 pub use preflight::{Arriving, is_immutable};
+pub use recover::backoff;
 pub use render::Render;
-pub use steps::{Step, steps};
+pub use steps::{Step, events, steps};

@@ -16,6 +16,14 @@ pub enum Step {
     Wait,
 }
 
+/// The events whose hooks the action runs, in order.
+pub fn events(action: Action, spec: &Spec) -> Vec<HookEvent> {
+    steps(action, spec, None)
+        .into_iter()
+        .filter_map(|(_, step)| if let Step::Hooks(event) = step { Some(event) } else { None })
+        .collect()
+}
+
 /// The steps that are left after stage `done`.
 pub fn steps(action: Action, spec: &Spec, done: Option<Stage>) -> Vec<(Stage, Step)> {
     let [before, after] = action.events();
@@ -26,6 +34,11 @@ pub fn steps(action: Action, spec: &Spec, done: Option<Stage>) -> Vec<(Stage, St
         (Stage::Prune, Some(if stays { Step::Prune } else { Step::Remove })),
         (Stage::Wait, (stays && spec.waits()).then_some(Step::Wait)),
         (Stage::PostHooks, Some(Step::Hooks(after))),
+        (
+            Stage::Tests,
+            (matches!(action, Action::Install | Action::Upgrade) && spec.runs_tests())
+                .then_some(Step::Hooks(HookEvent::Test)),
+        ),
     ]
     .into_iter()
     .filter(|(stage, _)| Some(*stage) > done)
@@ -43,10 +56,13 @@ mod tests {
     #[test]
     fn post_hooks_come_after_the_wait_and_finished_stages_are_left_out() {
         let hasty = Spec { wait: Some(false), ..Spec::default() };
+        let tested = Spec { test: Some(crate::api::Tests { enable: Some(true) }), ..Spec::default() };
         for (action, spec, done, expected) in [
             (Action::Install, &Spec::default(), None, &[Hooks(PreInstall), Apply, Prune, Wait, Hooks(PostInstall)][..]),
             (Action::Install, &hasty, None, &[Hooks(PreInstall), Apply, Prune, Hooks(PostInstall)]),
             (Action::Upgrade, &Spec::default(), Some(Stage::Prune), &[Wait, Hooks(PostUpgrade)]),
+            (Action::Upgrade, &tested, Some(Stage::Wait), &[Hooks(PostUpgrade), Hooks(HookEvent::Test)]),
+            (Action::Rollback, &tested, Some(Stage::Wait), &[Hooks(HookEvent::PostRollback)]),
             (Action::Uninstall, &Spec::default(), None, &[Hooks(PreDelete), Remove, Hooks(PostDelete)]),
         ] {
             assert_eq!(steps(action, spec, done).into_iter().map(|(_, step)| step).collect::<Vec<_>>(), expected);

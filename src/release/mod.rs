@@ -14,4 +14,4 @@ pub use history::{History, Landed, Revision};
 pub use hook::{DeletePolicy, Hook, HookEvent, HookPhase};
 pub use progress::{Action, HookRun, Progress, Stage};
 pub use record::{ChartMetadata, Error as RecordError, Record, RecordStatus};
-pub use stamp::{Failure, FailureKind, Owner, Requests, Stamp, TARGET_LABEL, is_landfall_key};
+pub use stamp::{Failure, FailureKind, Owner, Requests, Stamp, TARGET_LABEL, Tried, is_landfall_key};

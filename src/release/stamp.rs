@@ -73,6 +73,26 @@ pub struct Stamp {
     pub landed_at: Option<Timestamp>,
     /// Someone else made the revision, and Landfall accepted it.
     pub is_adopted: bool,
+    /// On a rollback, whose own fingerprint is that of the revision it restores.
+    pub tried: Option<Tried>,
+}
+
+/// The failure that a rollback answers.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Tried {
+    pub revision: u32,
+    pub fingerprint: Fingerprint,
+    pub failures: u32,
+    pub at: Timestamp,
+}
+
+impl Tried {
+    /// From the stamp of a failed revision, or of a rollback that has to be made again.
+    pub fn of(revision: u32, stamp: &Stamp) -> Option<Self> {
+        stamp.tried.or_else(|| {
+            Some(Self { revision, fingerprint: stamp.fingerprint, failures: stamp.failures, at: stamp.failure?.at })
+        })
+    }
 }
 
 /// Digests of the annotations that act once for each new value.
@@ -118,6 +138,23 @@ serde_plain::derive_display_from_serialize!(FailureKind);
 serde_plain::derive_fromstr_from_deserialize!(FailureKind);
 
 impl Stamp {
+    /// For a first try.
+    pub fn new(fingerprint: Fingerprint, values: Digest, generation: i64) -> Self {
+        Self {
+            fingerprint,
+            external: None,
+            patches: None,
+            values,
+            generation,
+            requests: Requests::default(),
+            failures: 0,
+            failure: None,
+            landed_at: None,
+            is_adopted: false,
+            tried: None,
+        }
+    }
+
     /// `None` unless the labels were written for `revision`: Helm copies them onto other people's revisions.
     pub fn from_labels(labels: &Labels, revision: u32) -> Option<Self> {
         let get = |key| read(labels, key);
@@ -127,7 +164,16 @@ impl Stamp {
             return None;
         }
         let failure = || Some(Failure { kind: get("failure")?.parse().ok()?, at: time("failed-at")? });
+        let tried = || {
+            Some(Tried {
+                revision: get("tried-revision")?.parse().ok()?,
+                fingerprint: Fingerprint { chart: digest("tried-chart")?, inputs: digest("tried-inputs")? },
+                failures: get("tried-failures")?.parse().ok()?,
+                at: time("tried-at")?,
+            })
+        };
         Some(Self {
+            tried: tried(),
             fingerprint: Fingerprint { chart: digest("chart")?, inputs: digest("inputs")? },
             values: digest("values")?,
             generation: get("generation")?.parse().ok()?,
@@ -160,6 +206,11 @@ impl Stamp {
             ("failure", self.failure.map(|failure| failure.kind.to_string())),
             ("failed-at", self.failure.map(|failure| seconds(failure.at))),
             ("landed-at", self.landed_at.map(seconds)),
+            ("tried-revision", self.tried.map(|tried| tried.revision.to_string())),
+            ("tried-chart", self.tried.map(|tried| tried.fingerprint.chart.to_label())),
+            ("tried-inputs", self.tried.map(|tried| tried.fingerprint.inputs.to_label())),
+            ("tried-failures", self.tried.map(|tried| tried.failures.to_string())),
+            ("tried-at", self.tried.map(|tried| seconds(tried.at))),
             ("external", self.external.map(Digest::to_label)),
             ("patches", self.patches.map(Digest::to_label)),
             ("adopted", self.is_adopted.then(|| "true".into())),
@@ -176,18 +227,7 @@ impl Stamp {
     /// The stamp of a first try at the chart and inputs with these names.
     #[cfg(test)]
     pub fn sample(chart: &str, inputs: &str) -> Self {
-        Self {
-            fingerprint: Fingerprint { chart: Digest::of(chart), inputs: Digest::of(inputs) },
-            values: Digest::of(inputs),
-            generation: 1,
-            requests: Requests::default(),
-            failures: 0,
-            failure: None,
-            landed_at: None,
-            external: None,
-            patches: None,
-            is_adopted: false,
-        }
+        Self::new(Fingerprint { chart: Digest::of(chart), inputs: Digest::of(inputs) }, Digest::of(inputs), 1)
     }
 }
 
@@ -201,6 +241,7 @@ mod tests {
         let stamp = Stamp {
             requests: Requests { force: Some(Digest::of("f")), reconcile: None },
             failures: 2,
+            tried: Some(Tried { revision: 6, fingerprint: Stamp::sample("c", "i").fingerprint, failures: 1, at }),
             failure: Some(Failure { kind: FailureKind::CutShort, at }),
             ..Stamp::sample("chart", "inputs")
         };

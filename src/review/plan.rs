@@ -136,7 +136,7 @@ pub async fn make_plan(
             to: chart_name(&prepared.record),
         }),
         values: values.unwrap_or_else(|| values_since(records.last())),
-        hooks: hooks(prepared, &masker),
+        hooks: hooks(scope, prepared, &masker),
         objects: crd_changes(scope, prepared, findings, &masker).into_iter().chain(diff.objects()).collect(),
         refusals: findings.refusals.iter().map(|refusal| masker.mask(refusal)).collect(),
         ..Plan::default()
@@ -195,7 +195,7 @@ fn value_changes(from: &Map, to: &Map, secret_paths: &BTreeSet<Path>, masker: &M
     values::differences(from, to).into_iter().map(change).collect()
 }
 
-fn hooks(prepared: &Prepared, masker: &Masker) -> Vec<PlannedHook> {
+fn hooks(scope: &Scope, prepared: &Prepared, masker: &Masker) -> Vec<PlannedHook> {
     let all = &prepared.record.hooks;
     let of_event = |event| {
         Hook::ordered(all, event).into_iter().map(move |at| PlannedHook {
@@ -204,7 +204,7 @@ fn hooks(prepared: &Prepared, masker: &Masker) -> Vec<PlannedHook> {
             name: masker.mask(&all[at].name),
         })
     };
-    prepared.action.events().into_iter().flat_map(of_event).collect()
+    plan::events(prepared.action, &scope.spec).into_iter().flat_map(of_event).collect()
 }
 
 /// `crds/` is in no record, so it is told against the cluster.

@@ -85,7 +85,7 @@ impl Rollout<'_> {
     /// Waits for a hook that is running, starts no other, and cleans up as at the end of the event.
     pub(super) async fn finish_running_hook(&mut self) -> Result<(), Halt> {
         let record = self.record().await?;
-        for event in self.progress.action.events() {
+        for event in self.progress.action.events().into_iter().chain([HookEvent::Test]) {
             let slots = self.slots(&record.hooks, event);
             if let Some(slot) = slots.iter().find(|slot| self.phase(slot) == Some(HookPhase::Running)) {
                 for object in slot.objects()? {
@@ -159,7 +159,8 @@ impl Rollout<'_> {
             }
             None => {}
         }
-        if slot.hook.runs() && !was_started {
+        // The timeout runs from the creation, which an outage may have put off since the start was recorded.
+        if slot.hook.runs() && !self.cursor.made_hooks.contains(&slot.run) {
             let run = HookRun { phase: HookPhase::Running, started: Timestamp::now(), completed: None, cause: None };
             self.progress.hooks.insert(slot.key.clone(), run);
             self.save_progress().await?;
@@ -168,7 +169,11 @@ impl Rollout<'_> {
             Err(error) if !error.is_transient() => {
                 Err(Halt::Fail(format!("{} hook{}: {error}", slot.event, object.origin())))
             }
-            applied => Ok(applied?),
+            applied => {
+                let live = applied?;
+                self.cursor.made_hooks.insert(slot.run);
+                Ok(live)
+            }
         }
     }
 

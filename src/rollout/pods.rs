@@ -1,6 +1,6 @@
 //! Looks at the pods of a workload that is not ready.
 
-use k8s_openapi::api::core::v1::Pod;
+use k8s_openapi::api::core::v1::{Event, Pod};
 use serde_json::Value;
 
 use super::{Scope, run::Rollout};
@@ -42,6 +42,25 @@ impl Rollout<'_> {
                 &format!("deleted unready {address}, so that its StatefulSet takes the new template"),
             );
         }
-        Ok(describe(address, live, cause, &found))
+        let described = describe(address, live, cause, &found);
+        // Only a Deployment's status says why its pods cannot be made.
+        let is_silent = pods::selector(live).is_some()
+            && !address.is("apps", "Deployment")
+            && pods::trouble_of_newest(&found).is_none();
+        let refusal = if is_silent { self.refusal_of_pods(address, live, &found).await? } else { None };
+        Ok(refusal.map_or(described.clone(), |refusal| format!("{described}, {refusal}")))
+    }
+
+    async fn refusal_of_pods(
+        &self,
+        address: &Address,
+        live: &Value,
+        its_pods: &[Value],
+    ) -> Result<Option<String>, cluster::Error> {
+        let fields = format!("involvedObject.uid={},reason=FailedCreate", manifest::uid(live));
+        match self.scope.cluster.list_by_fields(&Resource::known::<Event>(), &address.namespace, &fields).await {
+            Err(error) if error.code() == Some(403) => Ok(None),
+            events => Ok(pods::refusal(&events?, its_pods)),
+        }
     }
 }

@@ -1,6 +1,6 @@
 //! Asks the API server whether it would accept a revision. Writes nothing.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use serde_json::Value;
 
@@ -11,14 +11,14 @@ use super::{
     side_by_side,
 };
 use crate::{
-    cluster::{self, Address},
+    cluster::{self, Address, Apis},
     digest::Digest,
     manifest::{
         self, Object, ObjectId, ReleaseId, managers, normalise,
         readiness::{self, Readiness},
     },
     plan::{self, Arriving},
-    release::{History, Hook},
+    release::{Action, History, Record},
 };
 
 /// Room in the record for hook times and the text of a failure.
@@ -54,20 +54,34 @@ pub struct CrdChange {
     pub update: Option<(Value, Value)>,
 }
 
+/// A revision to try, whether it was rendered or copied.
+pub(super) struct Candidate<'a> {
+    pub action: Action,
+    pub record: &'a Record,
+    pub objects: &'a [Object],
+    pub crds: &'a [Object],
+    pub apis: &'a Arc<Apis>,
+}
+
 pub async fn preflight(scope: &Scope, prepared: &Prepared, history: &History) -> Result<Findings, Error> {
-    prepared.record.encode(RECORD_GROWTH)?;
+    let Prepared { action, record, objects, crds, apis, .. } = prepared;
+    record.encode(RECORD_GROWTH)?;
+    examine(scope, &Candidate { action: *action, record, objects, crds, apis }, history).await
+}
+
+pub(super) async fn examine(scope: &Scope, candidate: &Candidate<'_>, history: &History) -> Result<Findings, Error> {
     let mut arriving = Arriving::default();
     if scope.spec.creates_namespace() {
         arriving.add_namespace(&scope.release.namespace);
         arriving.add_namespace(&scope.storage_namespace);
     }
-    let hooks = hook_objects(prepared, &mut arriving)?;
+    let hooks = hook_objects(scope, candidate, &mut arriving)?;
 
-    let apis = prepared.apis.with_crds(prepared.objects.iter().chain(&hooks));
+    let apis = candidate.apis.with_crds(candidate.objects.iter().chain(&hooks));
     let mut refusals = Vec::new();
     let mut unserved = Vec::new();
     let mut work = Vec::new();
-    for (role, objects) in [(Role::Crd, &prepared.crds), (Role::Hook, &hooks), (Role::Manifest, &prepared.objects)] {
+    for (role, objects) in [(Role::Crd, candidate.crds), (Role::Hook, &hooks), (Role::Manifest, candidate.objects)] {
         let mut placed = Vec::new();
         for object in objects {
             match scope.address(&apis, object) {
@@ -110,11 +124,11 @@ pub async fn preflight(scope: &Scope, prepared: &Prepared, history: &History) ->
 }
 
 /// The hooks that this action runs.
-fn hook_objects(prepared: &Prepared, arriving: &mut Arriving) -> Result<Vec<Object>, Error> {
-    let [before, after] = prepared.action.events();
+fn hook_objects(scope: &Scope, candidate: &Candidate, arriving: &mut Arriving) -> Result<Vec<Object>, Error> {
+    let events = plan::events(candidate.action, &scope.spec);
+    let [before, _] = candidate.action.events();
     let mut objects = Vec::new();
-    let is_run = |hook: &&Hook| hook.events.contains(&before) || hook.events.contains(&after);
-    for hook in prepared.record.hooks.iter().filter(is_run) {
+    for hook in candidate.record.hooks.iter().filter(|hook| hook.events.iter().any(|event| events.contains(event))) {
         if hook.runs() && hook.events.contains(&before) {
             arriving.add_preparing_hook();
         }

@@ -1,12 +1,17 @@
 //! Runs the steps of the newest revision, and records how it ends.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+    time::Duration,
+};
 
 use jiff::Timestamp;
 
 use super::{Error, Scope, records};
 use crate::{
     cluster::{self, Address, Purpose, Watcher},
+    digest::Digest,
     helm::StoreError,
     manifest::{self, Object, mask::Masker},
     plan::{self, Step},
@@ -24,6 +29,7 @@ pub struct Cursor {
     pub(super) applied: HashMap<Address, Sent>,
     /// The objects whose readiness can change, once everything is applied.
     pub(super) awaited: Option<Vec<Address>>,
+    pub(super) made_hooks: HashSet<Digest>,
     secrets: Masker,
 }
 
@@ -109,6 +115,7 @@ pub struct Rollout<'a> {
     objects: Option<Arc<[Object]>>,
 }
 
+const RECHECK: Duration = Duration::from_secs(5);
 const POLL: Duration = Duration::from_millis(500);
 
 impl<'a> Rollout<'a> {
@@ -180,11 +187,9 @@ impl<'a> Rollout<'a> {
             _ => self.cursor.waiting.insert((stage, now)).1,
         };
         let deadline = until.unwrap_or(since + self.scope.spec.timeout());
-        let next = if is_watched {
-            now + self.scope.spec.interval()
-        } else {
-            now + (now.duration_since(since).unsigned_abs() / 4).max(POLL)
-        };
+        // Watches miss what only an Event tells, such as a quota, so even a watched wait is looked at again, ever more seldom.
+        let waited = now.duration_since(since).unsigned_abs();
+        let next = now + if is_watched { waited.max(RECHECK) } else { (waited / 4).max(POLL) };
         (Waiting { message, until: if deadline > now { deadline.min(next) } else { next } }, deadline <= now)
     }
 
@@ -251,7 +256,12 @@ impl<'a> Rollout<'a> {
         if let Some(stamp) = &mut self.revision.stamp {
             (stamp.failures, stamp.failure, stamp.landed_at) = (0, None, Some(Timestamp::now()));
         }
-        self.rewrite(RecordStatus::Deployed, format!("{} complete", self.progress.action)).await
+        // These are Helm's words, and they tell later how the manifest was rendered.
+        let description = match (self.progress.action, self.history.deployed()) {
+            (Action::Rollback, Some(restored)) => format!("Rollback to {}", restored.number),
+            (action, _) => format!("{action} complete"),
+        };
+        self.rewrite(RecordStatus::Deployed, description).await
     }
 
     pub(super) async fn fail(&mut self, kind: FailureKind, cause: &str) -> Result<(), Error> {

@@ -13,6 +13,7 @@ use crate::{
         readiness::{self, Readiness},
     },
     release::{History, Progress, Record, Stamp},
+    values::Path,
 };
 
 const SERVED_WITHIN: Duration = Duration::from_secs(30);
@@ -44,12 +45,23 @@ pub async fn start(
         .collect::<Result<(), _>>()?;
 
     let progress = Progress { replace: findings.replace.into_values().collect(), ..Progress::new(action) };
+    write_record(scope, &record, stamp, &progress, &values.secret_paths(), history).await?;
+    Ok(record)
+}
+
+pub(super) async fn write_record(
+    scope: &Scope,
+    record: &Record,
+    stamp: &Stamp,
+    progress: &Progress,
+    secret_paths: &[Path],
+    history: &mut History,
+) -> Result<(), Error> {
     // The next revision's number is no lock against `helm uninstall`, which frees the earlier ones.
     if history.newest().is_some() && scope.store.history().await?.newest() != history.newest() {
         return Err(Error::Overtaken(record.version));
     }
-    match scope.store.create(&record, &scope.owner, stamp, &progress, &values.secret_paths()).await.map_err(Error::from)
-    {
+    match scope.store.create(record, &scope.owner, stamp, progress, secret_paths).await.map_err(Error::from) {
         Ok(revision) => history.update(revision),
         Err(Error::Api(error)) if error.code() == Some(404) => {
             return Err(Error::Refused(vec![format!("{error}; create it, or set createNamespace")]));
@@ -57,7 +69,7 @@ pub async fn start(
         Err(Error::Api(error)) => return Err(Error::before_write(error)),
         Err(other) => return Err(other),
     }
-    Ok(record)
+    Ok(())
 }
 
 async fn create_namespace(scope: &Scope, name: &str) -> Result<(), cluster::Error> {

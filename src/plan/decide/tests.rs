@@ -4,7 +4,7 @@ use RecordStatus::{Deployed, Failed, PendingInstall, PendingUpgrade, Superseded,
 use super::*;
 use crate::{
     digest::Digest,
-    release::{Failure, Progress},
+    release::{Failure, FailureKind, Progress, Tried},
 };
 
 const FRESH: Decision = Start { failures: 0 };
@@ -42,16 +42,21 @@ fn wanted(fingerprint: Option<Fingerprint>) -> Wanted {
         requests: Requests::default(),
         is_newly_forced: false,
         timeout: Duration::from_mins(5),
+        recovery: Recovery::default(),
     }
 }
 
 /// Decides at second 1000. The revisions are numbered from 1.
 fn decision(revisions: &[Revision], inputs: Option<&str>, requests: Requests) -> Decision {
+    decision_under(Recovery::default(), revisions, inputs, requests)
+}
+
+fn decision_under(recovery: Recovery, revisions: &[Revision], inputs: Option<&str>, requests: Requests) -> Decision {
     let history =
         History::new((1..).zip(revisions).map(|(number, revision)| Revision { number, ..revision.clone() }).collect());
     let fingerprint = inputs.map(|inputs| Stamp::sample("chart", inputs).fingerprint);
     decide(
-        &Wanted { requests, ..wanted(fingerprint) },
+        &Wanted { requests, recovery, ..wanted(fingerprint) },
         &Observed { history: &history, had_revision: false, now: at(1000) },
     )
 }
@@ -163,4 +168,45 @@ fn someone_elses_pending_revision_is_given_an_hour_or_the_timeout_unless_forced(
     assert_eq!(decision(Wanted { is_newly_forced: true, ..wanted(None) }, 901), Decision::Abandoned(1));
     let patient = Wanted { timeout: Duration::from_hours(2), ..wanted(None) };
     assert_eq!(decision(patient, 4501), Decision::AwaitForeign { until: at(8100) });
+}
+
+#[test]
+fn a_failed_upgrade_is_rolled_back_and_retried_within_its_limit() {
+    use Decision::{GiveUp, RollBack};
+    use FailureKind::{Error, Timeout};
+    let good = || ours(Deployed, "a");
+    let back = |mut rollback: Revision, failures, second| {
+        let fingerprint = Stamp::sample("chart", "b").fingerprint;
+        rollback.stamp.as_mut().unwrap().tried = Some(Tried { revision: 2, fingerprint, failures, at: at(second) });
+        let base = if rollback.status == Deployed { ours(Superseded, "a") } else { good() };
+        vec![base, failed("b", Error, failures, second), rollback]
+    };
+    let table = [
+        (vec![good(), failed("b", Timeout, 1, 999)], Some("b"), RollBack),
+        (vec![good(), failed("b", Error, 1, 999)], None, RollBack),
+        (vec![good(), failed("b", Error, 1, 999)], Some("c"), FRESH),
+        (vec![good(), failed("b", FailureKind::CutShort, 0, 999)], Some("b"), FRESH),
+        (vec![failed("b", Error, 9, 0)], Some("b"), Retry { at: at(1800) }),
+        (vec![failed("b", Timeout, 1, 0)], Some("b"), Resume),
+        (back(ours(RecordStatus::PendingRollback, "a"), 1, 999), Some("b"), Resume),
+        (back(ours(RecordStatus::PendingRollback, "a"), 1, 999), Some("a"), Resume),
+        (back(ours(RecordStatus::PendingRollback, "a"), 1, 999), Some("c"), CutShort),
+        (back(good(), 1, 990), Some("b"), Retry { at: at(1020) }),
+        (back(good(), 2, 0), Some("b"), Start { failures: 2 }),
+        (back(good(), 3, 0), Some("b"), GiveUp),
+        (back(good(), 3, 0), Some("a"), Settled),
+        (back(good(), 3, 0), Some("c"), FRESH),
+        (back(failed("a", Error, 1, 0), 1, 0), Some("b"), GiveUp),
+        (back(failed("a", Error, 1, 0), 1, 0), Some("a"), Start { failures: 1 }),
+        (back(failed("a", Timeout, 1, 0), 1, 0), Some("b"), Resume),
+        (back(failed("a", FailureKind::CutShort, 0, 0), 1, 0), Some("b"), RollBack),
+    ];
+    let recovery = Recovery { rolls_back: true, retries: Some(2) };
+    for (row, (revisions, inputs, expected)) in table.into_iter().enumerate() {
+        assert_eq!(decision_under(recovery, &revisions, inputs, Requests::default()), expected, "row {row}");
+    }
+    let reconcile = Requests { force: None, reconcile: Some(Digest::of("1")) };
+    assert_eq!(decision_under(recovery, &back(good(), 3, 0), Some("b"), reconcile), FRESH);
+    let once = Recovery { rolls_back: false, retries: Some(0) };
+    assert_eq!(decision_under(once, &[good(), failed("b", Error, 1, 0)], Some("b"), Requests::default()), GiveUp);
 }
