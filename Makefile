@@ -2,13 +2,18 @@
 TEST_THREADS ?= 6
 TARGET_DIR := $(or $(CARGO_TARGET_DIR),target)
 
-.PHONY: build test lint bench demo crds tools
+.PHONY: build test sweep lint bench demo crds tools
 
 build:
 	cargo build --workspace --locked
 
 test: tools
 	cargo test --workspace --locked --no-fail-fast -- --test-threads $(TEST_THREADS)
+
+# Every fault point, where `test` runs a sample. SWEEP may be a seed, or text that names some points.
+SWEEP ?= all
+sweep: tools
+	LANDFALL_SWEEP='$(SWEEP)' cargo test --workspace --locked --test e2e sweep:: -- --nocapture
 
 # Without micromamba, shellcheck has to come from the system's packages.
 lint:

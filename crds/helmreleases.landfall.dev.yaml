@@ -229,6 +229,12 @@ spec:
                 maximum: 65535.0
                 minimum: 0.0
                 type: integer
+              onFailure:
+                description: "What follows a failed upgrade. Keep leaves it in place, and it still lands if it turns ready. Rollback goes back to the last deployed revision. A first install is always kept. Default: Keep."
+                enum:
+                - Keep
+                - Rollback
+                type: string
               onForeignRevision:
                 description: "What to do about a differing revision that Landfall did not make. Review waits for approval of a plan; Overwrite rolls out. Default: Review."
                 enum:
@@ -280,6 +286,12 @@ spec:
                 maxLength: 53
                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                 type: string
+              retries:
+                description: "How often a failed upgrade is tried again. Default: without limit under Keep, 2 under Rollback."
+                format: int32
+                maximum: 65535.0
+                minimum: 0.0
+                type: integer
               set:
                 description: Single values by path. The highest layer; later entries win.
                 items:
@@ -348,6 +360,13 @@ spec:
                 maxLength: 63
                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                 type: string
+              test:
+                description: The chart's test hooks.
+                properties:
+                  enable:
+                    description: "Whether they must pass before an install or upgrade counts as landed. Default: false."
+                    type: boolean
+                type: object
               timeout:
                 description: "How long each hook, and the wait for readiness, may take. Default: 5m."
                 maxLength: 32

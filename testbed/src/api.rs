@@ -1,15 +1,19 @@
 //! A blocking JSON client, cheap enough to poll with.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
-use kube::api::{ApiResource, DeleteParams, DynamicObject, ListParams, Patch, PatchParams};
+use futures::StreamExt;
+use kube::api::{ApiResource, DeleteParams, DynamicObject, ListParams, Patch, PatchParams, VersionMatch};
 use kube::discovery::Scope;
+use kube::runtime::{WatchStreamExt, watcher};
 use kube::{Client, Config, Discovery};
 use parking_lot::Mutex;
 use serde_json::Value;
 
 use crate::credentials::Credentials;
-use crate::runtime::block_on;
+use crate::runtime::{Task, block_on};
+use crate::wait_until;
 
 const FIELD_MANAGER: &str = "testbed";
 
@@ -18,6 +22,27 @@ const FIELD_MANAGER: &str = "testbed";
 pub struct Api {
     pub(crate) client: Client,
     kinds: Mutex<HashMap<String, (ApiResource, Scope)>>,
+}
+
+pub struct Recording {
+    versions: Arc<Mutex<Vec<Value>>>,
+    _task: Task,
+}
+
+impl Recording {
+    /// Oldest first.
+    pub fn versions(&self) -> Vec<Value> {
+        self.versions.lock().clone()
+    }
+
+    /// Returns once it has caught up with this version of an object.
+    #[track_caller]
+    pub fn wait_for(&self, object: &Value) {
+        let number = |object: &Value| object["metadata"]["resourceVersion"].as_str()?.parse::<u64>().ok();
+        wait_until("the recording to catch up", || {
+            (self.versions.lock().last().and_then(number) >= number(object)).then_some(())
+        });
+    }
 }
 
 impl Api {
@@ -39,6 +64,30 @@ impl Api {
     pub fn list(&self, kind: &str, namespace: &str, labels: &str) -> Vec<Value> {
         let listed = block_on(self.objects(kind, namespace).list(&ListParams::default().labels(labels)));
         expect(listed, "list", kind, labels).items.into_iter().map(to_json).collect()
+    }
+
+    /// The objects as they were at `resource_version`, which may be that of any object.
+    #[track_caller]
+    pub fn list_at(&self, kind: &str, namespace: &str, resource_version: &str) -> Vec<Value> {
+        let at = ListParams::default().at(resource_version).matching(VersionMatch::Exact);
+        expect(block_on(self.objects(kind, namespace).list(&at)), "list", kind, resource_version)
+            .items
+            .into_iter()
+            .map(to_json)
+            .collect()
+    }
+
+    /// Keeps every version of these objects from now on. Only a restart of the API server can leave a gap.
+    pub fn record(&self, kind: &str, namespace: &str) -> Recording {
+        let versions: Arc<Mutex<Vec<Value>>> = Arc::default();
+        let mut events = watcher(self.objects(kind, namespace), watcher::Config::default()).default_backoff().boxed();
+        block_on(async { while !matches!(events.next().await, Some(Ok(watcher::Event::InitDone))) {} });
+        let kept = versions.clone();
+        let keep = events.applied_objects().for_each(move |version| {
+            kept.lock().extend(version.ok().map(to_json));
+            std::future::ready(())
+        });
+        Recording { versions, _task: Task::spawn(keep) }
     }
 
     /// A forced server-side apply, which removes the fields that an earlier call set and this one does not.

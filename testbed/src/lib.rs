@@ -23,7 +23,7 @@ mod token_server;
 pub mod tools;
 mod wait;
 
-pub use api::Api;
+pub use api::{Api, Recording};
 pub use chart::Chart;
 pub use chart_server::{ChartRequest, ChartServer};
 pub use control_plane::{ControlPlane, OPERATOR_USER};

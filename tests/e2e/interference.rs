@@ -129,8 +129,7 @@ fn deletion_spares_a_release_that_someone_else_has_installed_since() {
 
 #[test]
 fn deleting_the_crd_uninstalls_nothing() {
-    let plane = ControlPlane::start();
-    plane.install_crd(&plane.program(LANDFALL).arg("crd").run());
+    let plane = crate::support::with_crd(ControlPlane::start());
     let charts = ::testbed::ChartServer::start();
     let url = charts.publish(&crate::support::sample_chart());
     let proxy = ::testbed::FaultProxy::start(&plane);

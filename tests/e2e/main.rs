@@ -28,6 +28,7 @@ mod repositories;
 mod sharing;
 mod sources;
 mod support;
+mod sweep;
 mod testbed;
 mod validation;
 mod values;

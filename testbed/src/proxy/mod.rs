@@ -1,12 +1,14 @@
 //! A proxy in front of the API server that records requests and injects faults.
 
 mod fault;
+mod watches;
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::body::{Body, Bytes};
-use futures::{StreamExt, TryStreamExt};
+use futures::TryStreamExt;
 use http::header::{ACCEPT_ENCODING, AUTHORIZATION, CONNECTION, CONTENT_TYPE, HOST, TRANSFER_ENCODING};
 use http::request::Parts;
 use http::{Response, StatusCode};
@@ -19,6 +21,7 @@ use tokio::sync::watch;
 
 use self::fault::Rule;
 pub use self::fault::{Action, Fault, Request};
+use self::watches::Ending;
 use crate::server::Server;
 use crate::{ControlPlane, Scratch};
 
@@ -36,7 +39,8 @@ struct State {
     accepted_token: Mutex<String>,
     rules: Mutex<Vec<Arc<Rule>>>,
     requests: Mutex<Vec<Request>>,
-    cuts: watch::Sender<()>,
+    endings: watch::Sender<Ending>,
+    lag: watch::Sender<Duration>,
 }
 
 impl FaultProxy {
@@ -51,7 +55,8 @@ impl FaultProxy {
             accepted_token: Mutex::new(credentials.operator_token.clone()),
             rules: Mutex::default(),
             requests: Mutex::default(),
-            cuts: watch::Sender::default(),
+            endings: watch::Sender::new(Ending::Cut),
+            lag: watch::Sender::default(),
         });
         let shared = state.clone();
         let server = Server::start(Some(credentials.acceptor()), move |request| shared.clone().handle(request));
@@ -95,7 +100,17 @@ impl FaultProxy {
 
     /// Breaks the connection of every open watch.
     pub fn cut_watches(&self) {
-        self.state.cuts.send_replace(());
+        self.state.endings.send_replace(Ending::Cut);
+    }
+
+    /// Every open watch loses its events for `after`, and then expires, so that its client has to list again.
+    pub fn expire_watches(&self, after: Duration) {
+        self.state.endings.send_replace(Ending::Expiry(after));
+    }
+
+    /// From now on, every watch event arrives this late.
+    pub fn delay_watches(&self, lag: Duration) {
+        self.state.lag.send_replace(lag);
     }
 
     /// Every request so far, in order of arrival.
@@ -150,7 +165,7 @@ impl State {
         for name in [HOST, AUTHORIZATION, CONNECTION, TRANSFER_ENCODING, ACCEPT_ENCODING] {
             head.headers.remove(name);
         }
-        let mut cuts = self.cuts.subscribe();
+        let endings = self.endings.subscribe();
         let request = self.client.request(head.method, url).headers(head.headers).bearer_auth(&self.upstream_token);
         let upstream = request.body(body).send().await.ok()?;
 
@@ -159,17 +174,8 @@ impl State {
         *response.headers_mut() = upstream.headers().clone();
         response.headers_mut().remove(TRANSFER_ENCODING);
         let content = upstream.bytes_stream().map_err(std::io::Error::other);
-        *response.body_mut() = if is_watch {
-            // A stream that ends in an error, where the API server would end it in good order.
-            let (content, cut) = (content.map(Some).chain(futures::stream::iter([None])), async move {
-                let _ = cuts.changed().await;
-                Some(Err(std::io::ErrorKind::ConnectionReset.into()))
-            });
-            let either = futures::stream::select(content, futures::stream::once(cut));
-            Body::from_stream(either.scan((), |(), chunk| std::future::ready(chunk)))
-        } else {
-            Body::from_stream(content)
-        };
+        *response.body_mut() =
+            if is_watch { watches::relay(content, self.lag.subscribe(), endings) } else { Body::from_stream(content) };
         Some(response)
     }
 }

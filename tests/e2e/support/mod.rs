@@ -12,13 +12,18 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use ::testbed::{Chart, ControlPlane, tools};
 
-pub use self::release::{KIND, Release};
+pub use self::release::{KIND, Record, Release, decode};
 pub use self::world::{LANDFALL, World, landfall};
 
 /// Tests share it, so each keeps to namespaces and cluster-wide names of its own.
 pub fn control_plane() -> &'static ControlPlane {
-    static SHARED: LazyLock<ControlPlane> = LazyLock::new(ControlPlane::start);
+    static SHARED: LazyLock<ControlPlane> = LazyLock::new(|| with_crd(ControlPlane::start()));
     &SHARED
+}
+
+pub fn with_crd(plane: ControlPlane) -> ControlPlane {
+    plane.install_crd(&plane.program(LANDFALL).arg("crd").run());
+    plane
 }
 
 /// `prefix` with a number that no other call gives.

@@ -190,7 +190,7 @@ fn current_condition(object: &Value, kind: &str) -> Option<Condition> {
     (object["metadata"]["generation"] == condition.observed_generation).then_some(condition)
 }
 
-fn decode(secret: &Value) -> Record {
+pub fn decode(secret: &Value) -> Record {
     let data = secret["data"]["release"].as_str().expect("a record has the key `release`");
     let gzipped = BASE64_STANDARD.decode(data).and_then(|inner| BASE64_STANDARD.decode(inner)).expect("base64, twice");
     let body: Value = serde_json::from_reader(GzDecoder::new(gzipped.as_slice())).expect("gzipped JSON");

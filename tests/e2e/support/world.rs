@@ -1,17 +1,12 @@
 //! One test's own corner of the shared control plane.
 
-use std::sync::LazyLock;
-
-use ::testbed::{Api, ChartServer, FaultProxy, Operator, Program, Request, StartedPod, tools};
+use ::testbed::{Api, ChartServer, ControlPlane, FaultProxy, Operator, Program, Request, StartedPod, tools};
 use serde_json::{Value, json};
 
 use super::release::{KIND, Release};
-use super::{control_plane, new_namespace, sample_chart};
+use super::{control_plane, sample_chart};
 
 pub const LANDFALL: &str = env!("CARGO_BIN_EXE_landfall");
-
-static CRD: LazyLock<()> =
-    LazyLock::new(|| control_plane().install_crd(&control_plane().program(LANDFALL).arg("crd").run()));
 
 /// A namespace, a repository that holds the sample chart, and an operator that serves this namespace alone and reaches
 /// the cluster through the proxy. The test's own calls go round the proxy.
@@ -20,6 +15,7 @@ pub struct World {
     pub operator: Operator,
     pub proxy: FaultProxy,
     pub charts: ChartServer,
+    pub plane: &'static ControlPlane,
     pub api: &'static Api,
 }
 
@@ -31,15 +27,19 @@ impl World {
 
     /// With more arguments for `landfall run`, which may name the chart server.
     pub fn with_args(name: &str, args: impl FnOnce(&ChartServer) -> Vec<String>) -> Self {
-        LazyLock::force(&CRD);
-        let namespace = new_namespace(name);
+        Self::on(control_plane(), name, args)
+    }
+
+    pub fn on(plane: &'static ControlPlane, name: &str, args: impl FnOnce(&ChartServer) -> Vec<String>) -> Self {
+        let namespace = super::unique(name);
+        plane.create_namespace(&namespace);
         let charts = ChartServer::start();
         charts.publish(&sample_chart());
-        let proxy = FaultProxy::start(control_plane());
+        let proxy = FaultProxy::start(plane);
         let extra = args(&charts);
         let args: Vec<&str> = ["--namespace", &namespace].into_iter().chain(extra.iter().map(String::as_str)).collect();
         let operator = Operator::start(LANDFALL, &proxy.kubeconfig(), &args);
-        Self { namespace, operator, proxy, charts, api: control_plane().api() }
+        Self { namespace, operator, proxy, charts, plane, api: plane.api() }
     }
 
     /// The HelmRelease of this name, which need not exist yet.
@@ -92,12 +92,12 @@ impl World {
 
     /// Makes pods with exactly this image do well from now on.
     pub fn heal(&self, image: &str) {
-        control_plane().kubelet().heal(&self.namespace, image);
+        self.plane.kubelet().heal(&self.namespace, image);
     }
 
     /// Every pod ever started here.
     pub fn started(&self) -> Vec<StartedPod> {
-        control_plane().kubelet().started(&self.namespace)
+        self.plane.kubelet().started(&self.namespace)
     }
 
     /// How many pods the sample chart's hook of this name has had.
@@ -106,16 +106,16 @@ impl World {
     }
 
     pub fn kubectl(&self, args: &[&str]) -> Program {
-        control_plane().kubectl(&["--namespace", &self.namespace]).args(args)
+        self.plane.kubectl(&["--namespace", &self.namespace]).args(args)
     }
 
     /// Helm 4.
     pub fn helm(&self, args: &[&str]) -> Program {
-        control_plane().helm(&["--namespace", &self.namespace]).args(args)
+        self.plane.helm(&["--namespace", &self.namespace]).args(args)
     }
 
     pub fn helm3(&self, args: &[&str]) -> Program {
-        control_plane().helm3(&["--namespace", &self.namespace]).args(args)
+        self.plane.helm3(&["--namespace", &self.namespace]).args(args)
     }
 }
 

@@ -1,0 +1,192 @@
+//! One run of a scenario, clean or with one fault at one write.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
+
+use ::testbed::{Action, Request, wait_for, wait_until};
+use serde_json::{Value, json};
+
+use super::scenarios::{FLEETING, Scenario};
+use super::witness::Witness;
+use crate::support::{KIND, Release, World};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Fault {
+    KilledBefore,
+    KilledAfter,
+    ReplyLost,
+    Reply(u16),
+    /// From this write on, every watch event comes late.
+    StaleWatches,
+    /// The events after this write are lost, until the watches expire.
+    DroppedEvents,
+    ExpiredWatches,
+    /// The API server and etcd are killed just after it, and started again.
+    ServersRestarted,
+}
+
+/// A write, in terms that hold from run to run.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Write {
+    pub what: String,
+    /// How many of the same came before it.
+    pub repeat: usize,
+}
+
+fn describe(request: &Request, namespace: &str) -> String {
+    let body = request.json();
+    let detail =
+        body.pointer("/1/value/conditions/0/reason").or(body.get("reason")).or(body.pointer("/metadata/labels/status"));
+    let path = request.path.rsplit(&format!("/{namespace}/")).next().unwrap_or_default();
+    format!("{} {path} {}", request.method, detail.and_then(Value::as_str).unwrap_or_default())
+}
+
+/// What a clean run did.
+pub struct Reference {
+    pub writes: Vec<Write>,
+    end: Value,
+    hook_runs: BTreeMap<String, usize>,
+}
+
+/// Everything that a user could tell two runs apart by, times and uids aside.
+fn state(world: &World, web: &Release) -> Value {
+    let mut objects = BTreeMap::new();
+    for kind in ["ConfigMap", "Deployment", "Service", "Job"] {
+        for object in world.api.list(kind, &world.namespace, "") {
+            let content = [&object["data"], &object["spec"]["template"]["spec"], &object["spec"]["ports"]];
+            objects.insert(format!("{kind} {}", object["metadata"]["name"]), json!(content));
+        }
+    }
+    // The controller manager adds this one in its own time.
+    objects.remove("ConfigMap \"kube-root-ca.crt\"");
+    let records: Vec<_> = web
+        .records()
+        .into_iter()
+        .map(|r| json!([r.revision, r.status, r.body["config"], r.body["manifest"]]))
+        .collect();
+    let release = world.get(KIND, "web").map(|release| {
+        let status = &release["status"];
+        let conditions: Vec<_> = status["conditions"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .map(|c| [&c["type"], &c["status"], &c["reason"]])
+            .collect();
+        let (applied, attempt) = (&status["applied"], &status["attempt"]);
+        json!([
+            conditions,
+            applied["revision"],
+            applied["valuesDigest"],
+            attempt["revision"],
+            attempt["failures"],
+            status["plan"],
+            release["metadata"]["finalizers"]
+        ])
+    });
+    json!({"objects": objects, "records": records, "release": release})
+}
+
+fn hook_runs(world: &World) -> BTreeMap<String, usize> {
+    let mut runs = BTreeMap::new();
+    for pod in world.started() {
+        pod.labels.get("hook").into_iter().for_each(|hook| *runs.entry(hook.clone()).or_default() += 1);
+    }
+    runs
+}
+
+fn has_ended(scenario: &Scenario, world: &World, web: &Release) -> bool {
+    match scenario.ends {
+        Some(reason) => {
+            web.condition("Ready").is_some_and(|ready| ready.reason == reason) && world.get("Job", FLEETING).is_none()
+        }
+        None => world.get(KIND, "web").is_none(),
+    }
+}
+
+/// Has the operator look at the release once more, so that anything it still meant to do is done.
+fn settle(scenario: &Scenario, world: &World, web: &Release) {
+    wait_until("the scenario to end", || has_ended(scenario, world, web).then_some(()));
+    if scenario.ends.is_some() {
+        world.api.patch(KIND, &world.namespace, "web", &json!({"spec": {"interval": "1h"}}));
+        wait_until("one more pass", || has_ended(scenario, world, web).then_some(()));
+    }
+}
+
+pub fn clean(scenario: &Scenario) -> Reference {
+    let world = World::new("sweep");
+    let (witness, web) = (Witness::start(&world), world.release("web"));
+    (scenario.set_up)(&world, &web);
+    let before = world.writes().len();
+    (scenario.act)(&web);
+    wait_until("the scenario to end", || has_ended(scenario, &world, &web).then_some(()));
+    let mut writes: Vec<Write> = Vec::new();
+    for what in world.writes()[before..].iter().map(|request| describe(request, &world.namespace)) {
+        writes.push(Write { repeat: writes.iter().filter(|write| write.what == what).count(), what });
+    }
+    settle(scenario, &world, &web);
+    assert!(witness.check() > 0, "the witness saw no claim in {}", scenario.name);
+    Reference { writes, end: state(&world, &web), hook_runs: hook_runs(&world) }
+}
+
+impl Reference {
+    /// A hook that deletes itself runs again if nobody was there to see it finish.
+    fn may_miss_fleeting(&self, at: usize, fault: Fault) -> bool {
+        let Some(made) = self.writes.iter().position(|write| write.what.contains(FLEETING)) else { return false };
+        let is_success = |write: &Write| write.what.starts_with("PATCH secrets/");
+        let recorded = made + self.writes[made..].iter().position(is_success).unwrap();
+        match fault {
+            Fault::KilledBefore => (made..=recorded).contains(&at),
+            Fault::KilledAfter => (made..recorded).contains(&at),
+            Fault::DroppedEvents | Fault::ExpiredWatches | Fault::ServersRestarted => at < recorded,
+            Fault::ReplyLost | Fault::Reply(_) | Fault::StaleWatches => false,
+        }
+    }
+}
+
+/// Panics at a violation. Returns whether the write came up: a wait that happens to be short writes no status.
+pub fn faulty(world: &World, scenario: &Scenario, reference: &Reference, at: usize, fault: Fault) -> bool {
+    let (witness, web) = (Witness::start(world), world.release("web"));
+    (scenario.set_up)(world, &web);
+
+    let action = match fault {
+        Fault::KilledBefore => Action::HoldRequest,
+        Fault::ReplyLost => Action::DropReply,
+        Fault::Reply(code) => Action::Reply(code),
+        _ => Action::HoldReply,
+    };
+    let (Write { what, repeat }, namespace, seen) =
+        (reference.writes[at].clone(), world.namespace.clone(), AtomicUsize::new(0));
+    let injected = world.proxy.inject_times(1, action, move |request| {
+        request.is_write() && describe(request, &namespace) == what && seen.fetch_add(1, Ordering::Relaxed) == repeat
+    });
+    (scenario.act)(&web);
+    // The last write, an Event, follows the end of the scenario.
+    let is_event = reference.writes[at].what.starts_with("POST events");
+    wait_until("the write or the end", || {
+        (!injected.hits().is_empty() || (!is_event && has_ended(scenario, world, &web))).then_some(())
+    });
+    let has_struck = !injected.hits().is_empty();
+    match fault {
+        Fault::KilledBefore | Fault::KilledAfter => world.operator.restart(),
+        Fault::StaleWatches => world.proxy.delay_watches(Duration::from_millis(400)),
+        Fault::DroppedEvents => world.proxy.expire_watches(Duration::from_millis(1500)),
+        Fault::ExpiredWatches => world.proxy.expire_watches(Duration::ZERO),
+        Fault::ServersRestarted => world.plane.restart_servers(),
+        Fault::ReplyLost | Fault::Reply(_) => {}
+    }
+    injected.remove();
+
+    settle(scenario, world, &web);
+    witness.check();
+    wait_for("the clean run's end state", || {
+        let end = state(world, &web);
+        if end == reference.end { Ok(()) } else { Err(format!("{end}\ninstead of\n{}", reference.end)) }
+    });
+    let mut runs = hook_runs(world);
+    if reference.may_miss_fleeting(at, fault) && runs.get(FLEETING) == Some(&2) {
+        runs.insert(FLEETING.into(), 1);
+    }
+    assert_eq!(runs, reference.hook_runs, "hooks ran another number of times");
+    has_struck
+}
