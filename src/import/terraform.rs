@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::{Draft, Error, fields::Fields, source};
 use crate::{
-    api::Spec,
+    api::{FailurePolicy, Spec},
     manifest::{items, text},
     values::{self, Content, Layer, Origin, SetType, split},
 };
@@ -116,7 +116,8 @@ fn settings(fields: &mut Fields, draft: &mut Draft) -> Result<(), Error> {
     spec.max_history =
         fields.take::<u16>("max_history")?.filter(|&most| most != 0 && usize::from(most) != defaults.max_history());
     if is_atomic {
-        draft.notes.push("atomic has no equivalent: a failed rollout is kept and retried, not rolled back".into());
+        // Terraform tries once.
+        (spec.on_failure, spec.retries) = (Some(FailurePolicy::Rollback), Some(0));
     }
     // These steer the provider's own work, or ask for what Landfall always does.
     fields.ignore(&["render_subchart_notes", "dependency_update", "lint", "devel", "upgrade_install"]);

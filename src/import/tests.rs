@@ -200,3 +200,39 @@ fn terraforms_spellings_of_an_oci_chart_give_one_source() {
         assert_eq!(spec(&from_terraform(&attributes))["chart"], chart);
     }
 }
+
+#[test]
+fn fluxs_remediation_and_tests_are_carried_over_and_the_rest_is_reported() {
+    let upgrade = |remediation| json!({"upgrade": {"remediation": remediation}});
+    let rollback = |retries| json!({"onFailure": "Rollback", "retries": retries});
+    let tested = json!({"test": {"enable": true}});
+    for (release, expected, note) in [
+        (upgrade(json!({"retries": 3, "strategy": "rollback"})), rollback(3), None),
+        (upgrade(json!({"remediateLastFailure": true})), rollback(0), None),
+        (upgrade(json!({"retries": 0})), json!({"retries": 0}), None),
+        (upgrade(json!({"retries": -1})), rollback(65535), Some("retries -1")),
+        (upgrade(json!({"retries": 1, "remediateLastFailure": false})), rollback(1), Some("remediateLastFailure")),
+        (upgrade(json!({"retries": 1, "strategy": "uninstall"})), rollback(1), Some("never uninstalled")),
+        (json!({"upgrade": {"strategy": {"name": "RetryOnFailure"}, "remediation": {"retries": 3}}}), json!({}), None),
+        (json!({"install": {"remediation": {"retries": 3}}}), json!({}), Some("first install")),
+        (tested.clone(), tested.clone(), None),
+        (json!({"test": {"enable": true, "filters": [{"name": "a"}]}}), tested, Some("test.filters")),
+        (json!({"test": {"enable": true, "ignoreFailures": true}}), json!({}), Some("will not run")),
+    ] {
+        let draft = from_flux(&release, &oci_repository(&json!({}))).unwrap();
+        let mut spec = spec(&draft);
+        spec.as_object_mut().unwrap().remove("chart");
+        assert_eq!((spec, draft.notes.len()), (expected, note.iter().len()), "{release}: {:?}", draft.notes);
+        assert!(draft.notes.concat().contains(note.unwrap_or_default()), "{:?}", draft.notes);
+    }
+}
+
+#[test]
+fn terraforms_atomic_waits_rolls_back_and_tries_once() {
+    let draft = from_terraform(&json!({"atomic": true, "wait": false}));
+    let spec = spec(&draft);
+    assert_eq!(
+        json!([spec["wait"], spec["onFailure"], spec["retries"], draft.notes]),
+        json!([null, "Rollback", 0, []])
+    );
+}

@@ -62,11 +62,10 @@ fn a_release_of_the_real_provider_is_adopted_and_outlives_its_resource() {
         "valuesFrom": [{"kind": "Secret", "name": "web-sensitive-values"}],
         "values": {"bytes": 2_000_000, "message": "second", "ports": [80, "http"], "tag": "1", "zones": "a,b"},
         "set": [{"name": "build", "value": 20_200_605}, {"name": "ports[0]", "value": 80}],
-        "timeout": "10m",
+        "timeout": "10m", "onFailure": "Rollback", "retries": 0,
     });
     assert_eq!(resource["spec"], spec);
-    let warnings: Vec<_> = output.stderr.lines().filter(|line| line.starts_with("warning")).collect();
-    assert!(matches!(warnings[..], [only] if only.contains("atomic has no equivalent")), "{}", output.stderr);
+    assert!(!output.stderr.lines().any(|line| line.starts_with("warning")), "{}", output.stderr);
     assert_adopted(&world, "web", &output.stdout);
 
     configure("removed", json!([{"from": "helm_release.web", "lifecycle": {"destroy": false}}]));

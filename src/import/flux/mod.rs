@@ -1,5 +1,6 @@
 //! From a live Flux HelmRelease and its source.
 
+mod failures;
 mod mentions;
 mod post_render;
 mod source;
@@ -34,9 +35,9 @@ const ADVICE: &[(&str, &str)] = &[
     ("dependsOn", "it will not wait for other releases"),
     ("disableHooks", "hooks will run"),
     ("driftDetection", "changes made to its objects by hand will not be corrected"),
-    ("remediation", "a failed rollout is kept and retried, not rolled back or uninstalled"),
+    ("install.remediation", "a failed first install is kept, and retried without limit"),
     ("serviceAccountName", "the release will be made with the operator's own rights"),
-    ("test", "the chart's tests will not run"),
+    ("test.filters", "all of the chart's tests will run"),
     ("valuesFiles", "copy what those files of the chart set into values"),
     ("provider", "a cloud's own login is not used; name a Secret in chart.secretRef"),
     ("verify", "the signature will not be checked, as only cosign with public keys is carried over"),
@@ -55,6 +56,7 @@ pub fn convert(release: &Value, sources: &[Value]) -> Result<Draft, Error> {
     source::convert(&mut fields, sources, &mut draft)?;
     values(&mut fields, &mut draft)?;
     post_render::convert(&mut fields, &mut draft)?;
+    failures::convert(&mut fields, &mut draft)?;
     settings(&mut fields, &mut draft)?;
     fields.report(ADVICE, &mut draft.notes);
     Ok(draft)
