@@ -30,15 +30,18 @@ pub fn containers(pod: &Value) -> impl Iterator<Item = &Value> {
     items(pod, "/status/initContainerStatuses").iter().chain(items(pod, "/status/containerStatuses"))
 }
 
-/// The first trouble among those of a workload's `pods` that share the template of the newest one.
-pub fn trouble_of_newest(pods: &[Value]) -> Option<String> {
+/// Those of a workload's `pods` that share the template of the newest one.
+pub fn of_newest(pods: &[Value]) -> impl Iterator<Item = &Value> {
     let maker = |pod: &Value| {
         text(pod, "/metadata/ownerReferences/0/uid").to_owned() + label(pod, REVISION_LABEL).unwrap_or_default()
     };
-    let newest =
-        pods.iter().filter(|pod| !is_terminating(pod)).max_by_key(|pod| text(pod, "/metadata/creationTimestamp"))?;
-    let of_newest = pods.iter().filter(|pod| !is_terminating(pod) && maker(pod) == maker(newest));
-    of_newest.clone().find_map(fault).or_else(|| of_newest.clone().find_map(failing_probe))
+    let staying = pods.iter().filter(|pod| !is_terminating(pod));
+    let newest = staying.clone().max_by_key(|pod| text(pod, "/metadata/creationTimestamp")).map(maker);
+    staying.filter(move |pod| Some(maker(pod)) == newest)
+}
+
+pub fn trouble_of_newest(pods: &[Value]) -> Option<String> {
+    of_newest(pods).find_map(fault).or_else(|| of_newest(pods).find_map(failing_probe))
 }
 
 /// Why pods cannot be made, by the workload's `FailedCreate` events, unless one of `pods` was made since.

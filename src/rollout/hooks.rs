@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::{
+    Scope,
     place::{self, Placed},
     run::{Halt, Rollout},
 };
@@ -17,7 +18,7 @@ use crate::{
         self, Object, normalise, ownership,
         readiness::{self, Readiness},
     },
-    release::{DeletePolicy, Hook, HookEvent, HookPhase, HookRun, Progress},
+    release::{DeletePolicy, Hook, HookEvent, HookPhase, HookRun, Progress, Revision},
 };
 
 const RUN_LABEL: &str = "landfall.dev/hook-run";
@@ -30,7 +31,13 @@ struct Slot<'a> {
     run: Digest,
 }
 
-impl Slot<'_> {
+impl<'a> Slot<'a> {
+    fn new(revision: &Revision, round: u32, hook: &'a Hook, event: HookEvent, position: usize) -> Self {
+        let key = Progress::hook_key(event, position);
+        let run = Digest::of_parts([revision.uid(), &key, &round.to_string()]);
+        Self { hook, event, key, run }
+    }
+
     fn objects(&self) -> Result<Vec<Object>, manifest::Error> {
         let mut objects = self.hook.objects()?;
         for object in &mut objects {
@@ -45,13 +52,24 @@ impl Slot<'_> {
     }
 }
 
+impl Scope {
+    /// The live object that `revision` made for the hook at `position` in `event`, if it is there and can be read.
+    pub async fn live_hook(
+        &self,
+        revision: &Revision,
+        hook: &Hook,
+        event: HookEvent,
+        position: usize,
+    ) -> Option<Value> {
+        let slot = Slot::new(revision, revision.progress.as_ref()?.round, hook, event, position);
+        let address = self.locate(slot.objects().ok()?.first()?).await.ok()??;
+        self.cluster.get(&address).await.ok()?.filter(|live| slot.made(live))
+    }
+}
+
 impl Rollout<'_> {
     fn slots<'h>(&self, hooks: &'h [Hook], event: HookEvent) -> Vec<Slot<'h>> {
-        let slot = |position| {
-            let key = Progress::hook_key(event, position);
-            let run = Digest::of_parts([self.revision.uid(), &key, &self.progress.round.to_string()]);
-            Slot { hook: &hooks[position], event, key, run }
-        };
+        let slot = |at| Slot::new(&self.revision, self.progress.round, &hooks[at], event, at);
         Hook::ordered(hooks, event).into_iter().map(slot).collect()
     }
 

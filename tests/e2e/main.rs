@@ -6,6 +6,7 @@ mod bad_input;
 mod chart_guards;
 mod cli;
 mod cli_files;
+mod cli_logs;
 mod deletion;
 mod edits;
 mod helm_cli;

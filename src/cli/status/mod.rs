@@ -1,5 +1,6 @@
 //! `landfall status`.
 
+mod logs;
 mod observe;
 mod view;
 mod watch;
@@ -62,6 +63,8 @@ pub async fn run(common: &Common, arguments: Arguments) -> Result<(), Error> {
         return watch::follow(&cluster, &address, arguments.timeout).await;
     }
     let resource = select::get(&cluster, &address).await?;
-    let observed = observe::Observer::new(&cluster, &resource).look(&resource).await?;
+    let mut observer = observe::Observer::new(&cluster, &resource);
+    let mut observed = observer.look(&resource).await?;
+    observed.logs = observer.logs().await;
     arguments.output.write(&observed, || view::full(&resource, &observed))
 }

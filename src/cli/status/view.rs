@@ -5,6 +5,7 @@ use jiff::Timestamp;
 
 use super::{
     current_ready,
+    logs::Log,
     observe::{Entry, ObjectState, Observed, State},
 };
 use crate::{
@@ -102,11 +103,22 @@ pub fn objects<'a>(objects: impl IntoIterator<Item = &'a ObjectState>) -> String
         let style = match state {
             State::Ready | State::Succeeded => GREEN,
             State::Failed => RED,
-            State::Waiting | State::Missing | State::Unknown | State::Running => YELLOW,
+            State::Waiting | State::Missing | State::NotApplied | State::Unknown | State::Running => YELLOW,
         };
         [(PLAIN, object.clone()), (style, format!("{state:?}")), (PLAIN, detail.clone())]
     };
     table(["OBJECT", "STATE", "DETAIL"], objects.into_iter().map(row))
+}
+
+pub fn logs(logs: &[Log]) -> String {
+    let mut parts = Vec::new();
+    for Log { object, pod, container, previous, lines, remark } in logs {
+        let run = if *previous && !lines.is_empty() { ", previous run" } else { "" };
+        parts.push(format!("\n{}\n", paint(BOLD, &format!("Log of {object}, pod {pod}, container {container}{run}:"))));
+        parts.extend(lines.iter().map(|line| format!("  | {}\n", safe(line))));
+        parts.extend(remark.iter().map(|remark| format!("  {}\n", paint(YELLOW, remark))));
+    }
+    parts.concat()
 }
 
 pub fn full(resource: &HelmRelease, observed: &Observed) -> String {
@@ -119,6 +131,7 @@ pub fn full(resource: &HelmRelease, observed: &Observed) -> String {
         status.plan.map(|plan| format!("\n{}", outline(&plan))),
         (!observed.history.is_empty()).then(|| format!("\n{}", history(&observed.history))),
         (!observed.objects.is_empty()).then(|| format!("\n{}", objects(&observed.objects))),
+        Some(logs(&observed.logs)),
         observed.warning.as_ref().map(|cause| format!("\nNo history or objects: {}\n", paint(YELLOW, cause))),
     ];
     parts.into_iter().flatten().collect()

@@ -84,8 +84,9 @@ pub async fn follow(cluster: &Cluster, address: &Address, timeout: Option<api::D
     loop {
         if let Some(resource) = patience.ride_out(select::get(cluster, address).await)? {
             let observer = observer.get_or_insert_with(|| Observer::new(cluster, &resource));
-            if let Some(observed) = patience.ride_out(observer.look(&resource).await)? {
+            if let Some(mut observed) = patience.ride_out(observer.look(&resource).await)? {
                 if let Some(has_landed) = result(&resource) {
+                    observed.logs = observer.logs().await;
                     screen.finish(&view::full(&resource, &observed))?;
                     return if has_landed { Ok(()) } else { Err(Error::NotReady(address.clone())) };
                 }
@@ -95,7 +96,12 @@ pub async fn follow(cluster: &Cluster, address: &Address, timeout: Option<api::D
         if let Some(outage) = &patience.outage {
             screen.update(format!("{}\n", terminal::paint(terminal::YELLOW, outage)), screen.objects.clone())?;
         }
-        patience.pause().await?;
+        if let Err(timed_out) = patience.pause().await {
+            if let Some(observer) = observer {
+                terminal::show(&view::logs(&observer.logs().await))?;
+            }
+            return Err(timed_out);
+        }
     }
 }
 

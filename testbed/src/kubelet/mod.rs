@@ -1,5 +1,6 @@
 //! A stand-in for the scheduler, the kubelet and a volume provisioner. It runs nothing, and reports what they would.
 
+mod logs;
 mod pods;
 mod status;
 mod volumes;
@@ -19,6 +20,7 @@ use tokio::sync::watch;
 
 use crate::Api;
 use crate::runtime::Task;
+use crate::server::Server;
 
 const NODE: &str = "testbed";
 const RETRY: Duration = Duration::from_millis(200);
@@ -35,9 +37,12 @@ const RETRY: Duration = Duration::from_millis(200);
 /// | `held` | stays in ContainerCreating; one that is meant to end keeps running |
 ///
 /// Claims are bound, unless their storageClassName is `missing`; a pod with such a claim is Unschedulable.
+///
+/// A container's log is its pod's annotation `testbed/log`, and that of its previous run is `testbed/previous-log`.
 pub struct Kubelet {
     node: Arc<Node>,
     _watches: [Task; 2],
+    _logs: Server,
 }
 
 /// A pod that the node took on, whether or not its containers came up.
@@ -64,7 +69,13 @@ impl Kubelet {
             json!({"kubernetes.io/hostname": NODE, "kubernetes.io/os": "linux", "kubernetes.io/arch": "amd64"});
         api.apply("", &json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": NODE, "labels": labels}}));
         let ready = json!({"type": "Ready", "status": "True", "reason": "KubeletReady"});
-        api.patch_status("Node", "", NODE, &json!({"status": {"conditions": [ready]}}));
+        let logs = logs::serve(api.client.clone());
+        let status = json!({
+            "conditions": [ready],
+            "addresses": [{"type": "InternalIP", "address": logs.address.ip()}],
+            "daemonEndpoints": {"kubeletEndpoint": {"Port": logs.address.port()}},
+        });
+        api.patch_status("Node", "", NODE, &json!({"status": status}));
         let node = Arc::new(Node {
             client: api.client.clone(),
             healed: watch::Sender::default(),
@@ -72,7 +83,7 @@ impl Kubelet {
             runs: Mutex::default(),
         });
         let watches = [Task::spawn(follow(node.clone(), pods::tend)), Task::spawn(follow(node.clone(), volumes::tend))];
-        Self { node, _watches: watches }
+        Self { node, _watches: watches, _logs: logs }
     }
 
     /// From now on, containers in `namespace` with exactly this image do well, in pods that exist too.
