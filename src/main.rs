@@ -8,12 +8,16 @@ mod cli;
 mod cluster;
 mod controller;
 mod digest;
+#[cfg(test)]
+mod generate;
 mod helm;
 mod import;
 mod inputs;
 mod lane;
 mod manifest;
 mod plan;
+#[cfg(test)]
+mod properties;
 mod release;
 mod review;
 mod rollout;

@@ -4,6 +4,7 @@ mod content;
 mod fetching;
 mod folders;
 mod git;
+mod properties;
 mod ranges;
 mod selection;
 mod trees;

@@ -22,6 +22,7 @@ mod oci;
 mod oci_signatures;
 mod ownership;
 mod patches;
+mod properties;
 mod provenance;
 mod recovery;
 mod rendering;
