@@ -16,7 +16,13 @@ fn with_seed(seed: u64, property: impl FnOnce(&mut Rng)) {
 }
 
 fn some_keys(rng: &mut Rng) -> Value {
-    ["a", "b", "c"].into_iter().filter_map(|key| rng.bool().then(|| (key, format!("v{}", rng.u8(..3))))).collect()
+    let mut keys = json!({});
+    for key in ["a", "b", "c"] {
+        if rng.bool() {
+            keys[key] = format!("v{}", rng.u8(..3)).into();
+        }
+    }
+    keys
 }
 
 /// Objects, and fields within them, come and go from one spec to the next.

@@ -131,8 +131,8 @@ fn last_lines(log: &[u8], masker: &Masker) -> (Vec<String>, Option<String>) {
         let plain = masker.mask(&anstream::adapter::strip_str(line).to_string());
         shorten(&safe(&plain.replace('\t', "    ")), MAX_LINE_BYTES)
     };
-    let masked = masker.mask(whole);
-    let lines: Vec<_> = masked.lines().collect();
+    let text = masker.mask(whole);
+    let lines: Vec<_> = text.lines().collect();
     let lines = lines[lines.len().saturating_sub(MAX_LINES)..].iter().copied().map(clean).collect();
     (lines, is_cut.then(|| format!("the rest is past the limit of {MAX_KIB} KiB")))
 }
@@ -147,11 +147,11 @@ mod tests {
     fn no_cut_or_colour_lets_a_part_of_a_secret_through() {
         let mut masker = Masker::default();
         masker.add("hunter2-secret");
-        let long = "x".repeat(MAX_LINE_BYTES - 10);
+        let filler = "x".repeat(MAX_LINE_BYTES - 10);
         let log =
-            format!("hunter\x1b[1m2-secret\r\n{long}hunter2-secret{long}\n{}hunter2-s", "x".repeat(MAX_KIB << 10));
+            format!("hunter\x1b[1m2-secret\r\n{filler}hunter2-secret{filler}\n{}hunter2-s", "x".repeat(MAX_KIB << 10));
         let (lines, remark) = last_lines(log.as_bytes(), &masker);
-        assert_eq!(lines, ["***".to_owned(), format!("{long}***xxxx…")]);
+        assert_eq!(lines, ["***".to_owned(), format!("{filler}***xxxx…")]);
         assert!(remark.is_some());
     }
 

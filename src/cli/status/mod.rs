@@ -64,7 +64,7 @@ pub async fn run(common: &Common, arguments: Arguments) -> Result<(), Error> {
     }
     let resource = select::get(&cluster, &address).await?;
     let mut observer = observe::Observer::new(&cluster, &resource);
-    let mut observed = observer.look(&resource).await?;
-    observed.logs = observer.logs().await;
-    arguments.output.write(&observed, || view::full(&resource, &observed))
+    let mut seen = observer.look(&resource).await?;
+    seen.logs = observer.logs().await;
+    arguments.output.write(&seen, || view::full(&resource, &seen))
 }
