@@ -247,7 +247,10 @@ impl<'a> Rollout<'a> {
         if self.revision.status != RecordStatus::Failed {
             return Ok(());
         }
-        self.revision.stamp.iter_mut().for_each(|stamp| stamp.failure = None);
+        // Should a hook fail now, the revision still counts as one failure.
+        if let Some(stamp) = &mut self.revision.stamp {
+            (stamp.failures, stamp.failure) = (stamp.failures.saturating_sub(1), None);
+        }
         self.rewrite(self.progress.action.status(), format!("{} under way", self.progress.action)).await
     }
 
