@@ -63,6 +63,19 @@ pub enum Error {
 
 /// Runs until SIGTERM or SIGINT. Passes are simply dropped then, as every one of them can be resumed.
 pub async fn run(cluster: Cluster, charts: Charts, helm: Helm, options: Options) -> Result<(), Error> {
+    // Before the wait for the API server: a container's first process ignores a signal that it does not catch.
+    let mut terminate = signal(SignalKind::terminate()).map_err(Error::Signals)?;
+    let mut interrupt = signal(SignalKind::interrupt()).map_err(Error::Signals)?;
+    tokio::select! {
+        result = Box::pin(operate(cluster, charts, helm, options)) => result?,
+        _ = terminate.recv() => {}
+        _ = interrupt.recv() => {}
+    }
+    tracing::info!("operator stopped");
+    Ok(())
+}
+
+async fn operate(cluster: Cluster, charts: Charts, helm: Helm, options: Options) -> Result<(), Error> {
     let namespaces = if options.namespaces.is_empty() { vec![String::new()] } else { options.namespaces.clone() };
     for namespace in &namespaces {
         check_access(&cluster, namespace).await?;
@@ -70,8 +83,6 @@ pub async fn run(cluster: Cluster, charts: Charts, helm: Helm, options: Options)
     let cannot_listen = |error| Error::Listen(options.listen, error);
     let listener = TcpListener::bind(options.listen).await.map_err(cannot_listen)?;
     let listen = listener.local_addr().map_err(cannot_listen)?;
-    let mut terminate = signal(SignalKind::terminate()).map_err(Error::Signals)?;
-    let mut interrupt = signal(SignalKind::interrupt()).map_err(Error::Signals)?;
 
     let (mut senders, mut receivers) = (BTreeMap::new(), BTreeMap::new());
     for namespace in namespaces {
@@ -101,12 +112,7 @@ pub async fn run(cluster: Cluster, charts: Charts, helm: Helm, options: Options)
     serve::spawn(listener, context.metrics.clone());
     tracing::info!(%listen, "operator started");
     let controllers = receivers.into_iter().map(|(namespace, wakes)| control(context.clone(), namespace, wakes));
-    tokio::select! {
-        _ = futures::future::join_all(controllers) => {}
-        _ = terminate.recv() => {}
-        _ = interrupt.recv() => {}
-    }
-    tracing::info!("operator stopped");
+    futures::future::join_all(controllers).await;
     Ok(())
 }
 
