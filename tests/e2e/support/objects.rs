@@ -43,3 +43,11 @@ pub fn annotated(mut object: Value, key: &str, value: &str) -> Value {
     object["metadata"]["annotations"][key] = value.into();
     object
 }
+
+/// A StatefulSet of one pod, whose container is named `db`.
+pub fn stateful_set(name: &str, image: &str) -> Value {
+    let labels = json!({"set": name});
+    let template = json!({"metadata": {"labels": labels}, "spec": {"containers": [{"name": "db", "image": image}]}});
+    let spec = json!({"serviceName": name, "selector": {"matchLabels": labels}, "template": template});
+    json!({"apiVersion": "apps/v1", "kind": "StatefulSet", "metadata": {"name": name}, "spec": spec})
+}

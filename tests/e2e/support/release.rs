@@ -120,6 +120,14 @@ impl<'a> Release<'a> {
         })
     }
 
+    /// Waits for Stalled=True at the current generation, with `text` in its message.
+    #[track_caller]
+    pub fn wait_stalled(&self, text: &str) -> Condition {
+        self.wait(&format!("Stalled=True and a message with {text:?}"), |object| {
+            current_condition(object, "Stalled").filter(|it| it.status == "True" && it.message.contains(text))
+        })
+    }
+
     /// Waits for Ready=True with this revision applied: for changes that leave the generation as it is.
     #[track_caller]
     pub fn wait_revision(&self, revision: u64) -> Value {
