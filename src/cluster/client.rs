@@ -88,22 +88,39 @@ impl Cluster {
     /// Returns the response, whatever its status.
     pub async fn send(&self, call: Call) -> Result<Response<Bytes>, Error> {
         let exchange = async {
-            let request = call.request.body(Body::from(call.body));
+            let request = call.request.body(Bytes::from(call.body));
             let request = request.map_err(|error| Cause::Refused { code: 400, message: error.to_string() })?;
-            let (head, body) =
-                self.client.send(request).await.map_err(|error| Cause::unreachable(&error))?.into_parts();
-            let body = body.collect().await.map_err(|error| Cause::unreachable(&error))?;
-            Ok(Response::from_parts(head, body.to_bytes()))
+            let response = self.exchange(request.clone()).await?;
+            if !is_denial(&response) {
+                return Ok(response);
+            }
+            // An API server that is starting denies everything until it has read the roles.
+            let probe = self.exchange(Request::get("/readyz").body(Bytes::new()).unwrap_or_default()).await?;
+            if probe.status().is_server_error() {
+                return Err(Cause::Unreachable("it is not ready, and denies access meanwhile".into()));
+            }
+            self.exchange(request).await
         };
         let late = |_| Err(Cause::Unreachable(format!("no reply within {} s", DEADLINE.as_secs())));
         let response = tokio::time::timeout(DEADLINE, exchange).await.unwrap_or_else(late);
         response.map_err(|cause| Error { action: call.action, cause })
     }
 
+    async fn exchange(&self, request: Request<Bytes>) -> Result<Response<Bytes>, Cause> {
+        let response = self.client.send(request.map(Body::from)).await.map_err(|error| Cause::unreachable(&error))?;
+        let (head, body) = response.into_parts();
+        Ok(Response::from_parts(head, body.collect().await.map_err(|error| Cause::unreachable(&error))?.to_bytes()))
+    }
+
     pub async fn call<T: DeserializeOwned>(&self, call: Call) -> Result<T, Error> {
         let action = call.action.clone();
         decode(&self.send(call).await?).map_err(|cause| Error { action, cause })
     }
+}
+
+/// Whether authorization refused the request, as against an admission policy or a quota.
+fn is_denial(response: &Response<Bytes>) -> bool {
+    response.status() == StatusCode::FORBIDDEN && Cause::of(response).to_string().contains(" in API group ")
 }
 
 /// A new client reads the token file or runs the credential plugin again; kube itself would wait up to a minute.

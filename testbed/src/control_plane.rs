@@ -18,7 +18,7 @@ const PORT_ATTEMPTS: usize = 5;
 pub struct ControlPlane {
     kubelet: Kubelet,
     api: Api,
-    _controller_manager: Daemon,
+    controller_manager: Mutex<Daemon>,
     servers: Mutex<Option<Servers>>,
     ports: Ports,
     pub(crate) credentials: Credentials,
@@ -64,7 +64,7 @@ impl ControlPlane {
         })
         .unwrap_or_else(|log| panic!("the control plane did not start: {log}"));
         let servers = Mutex::new(Some(servers));
-        Self { kubelet, api, _controller_manager: controller_manager, servers, ports, credentials, folder }
+        Self { kubelet, api, controller_manager: Mutex::new(controller_manager), servers, ports, credentials, folder }
     }
 
     pub fn url(&self) -> String {
@@ -109,6 +109,8 @@ impl ControlPlane {
         self.stop_servers();
         let servers = Servers::start(self.folder.path(), self.ports, &self.api);
         *self.servers.lock() = Some(servers.unwrap_or_else(|log| panic!("the control plane did not restart: {log}")));
+        // After a few outages, the old one would wait for a minute before it reconnects.
+        *self.controller_manager.lock() = spawn_controller_manager(self.folder.path());
     }
 
     /// Any program, as an administrator of this cluster.
