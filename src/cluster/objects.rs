@@ -100,7 +100,8 @@ impl Cluster {
         found(self.call::<serde::de::IgnoredAny>(call).await).map(drop)
     }
 
-    async fn write(&self, call: Call) -> Result<ObjectMeta, Error> {
+    /// Sends a write, and asks only for the metadata of its result.
+    pub async fn write(&self, call: Call) -> Result<ObjectMeta, Error> {
         Ok(self.call::<Partial>(call.metadata_only()).await?.metadata)
     }
 }

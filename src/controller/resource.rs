@@ -59,7 +59,9 @@ pub async fn write_status(cluster: &Cluster, resource: &mut HelmRelease, status:
         {"op": "add", "path": "/status", "value": status},
     ]);
     let call = Call::new(Method::PATCH, &format!("{}/status", at.path()), format!("write the status of {at}"));
-    cluster.call::<serde::de::IgnoredAny>(call.body("application/json-patch+json", &patch).metadata_only()).await?;
+    let written = cluster.write(call.body("application/json-patch+json", &patch)).await?;
+    // Or the next guarded write would conflict with this one.
+    (resource.metadata.finalizers, resource.metadata.resource_version) = (written.finalizers, written.resource_version);
     resource.status = Some(status);
     Ok(())
 }
