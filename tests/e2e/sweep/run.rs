@@ -34,6 +34,13 @@ pub struct Write {
     pub repeat: usize,
 }
 
+impl Write {
+    /// Status and Events, whose number depends on how long each wait happens to take.
+    pub fn is_report(&self) -> bool {
+        self.what.starts_with("POST events") || self.what.contains("/status ")
+    }
+}
+
 fn describe(request: &Request, namespace: &str) -> String {
     let body = request.json();
     let detail =
@@ -162,9 +169,9 @@ pub fn faulty(world: &World, scenario: &Scenario, reference: &Reference, at: usi
     });
     (scenario.act)(&web);
     // The last write, an Event, follows the end of the scenario.
-    let is_event = reference.writes[at].what.starts_with("POST events");
+    let is_last_event = at + 1 == reference.writes.len() && reference.writes[at].is_report();
     wait_until("the write or the end", || {
-        (!injected.hits().is_empty() || (!is_event && has_ended(scenario, world, &web))).then_some(())
+        (!injected.hits().is_empty() || (!is_last_event && has_ended(scenario, world, &web))).then_some(())
     });
     let has_struck = !injected.hits().is_empty();
     match fault {
