@@ -102,7 +102,7 @@ install_tool() {
 # Servers and signers that come from Debian's packages, as PROGRAM:PACKAGE.
 install_system_packages() {
   local pair missing=()
-  for pair in docker-registry:docker-registry htpasswd:apache2-utils sshd:openssh-server gpg:gnupg git:git gpgv:gpgv; do
+  for pair in docker-registry:docker-registry htpasswd:apache2-utils sshd:openssh-server gpg:gnupg git:git gpgv:gpgv lua5.1:lua5.1; do
     PATH=$PATH:/usr/bin:/usr/sbin command -v "${pair%:*}" >/dev/null || missing+=("${pair#*:}")
   done
   ((${#missing[@]})) || return 0

@@ -131,6 +131,38 @@ pub struct Spec {
     /// Default: Uninstall.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub deletion_policy: Option<DeletionPolicy>,
+    /// A ServiceAccount of the HelmRelease's namespace, whose rights are used for everything done for this release.
+    /// Default: the operator's --default-service-account, or else the operator's own rights.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 253), pattern(DNS_NAME))]
+    pub service_account_name: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kube_config: Option<KubeConfig>,
+}
+
+/// Puts the release in another cluster. Values and credentials are still read in this one.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct KubeConfig {
+    pub secret_ref: KubeConfigRef,
+}
+
+/// A Secret of the HelmRelease's namespace that holds a kubeconfig. It is watched.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct KubeConfigRef {
+    /// Name of the Secret.
+    #[schemars(length(max = 253), pattern(DNS_NAME))]
+    pub name: String,
+    /// The key that holds the kubeconfig. Default: value.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 253))]
+    pub key: Option<String>,
+}
+
+impl KubeConfigRef {
+    pub fn key(&self) -> &str {
+        self.key.as_deref().unwrap_or("value")
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

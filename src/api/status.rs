@@ -57,6 +57,10 @@ pub struct Applied {
     /// Digest of spec.chart as it was written. While they agree, a source that is down leaves the release Ready.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub source_digest: Option<String>,
+    /// Its objects outside the HelmRelease's namespace, up to 100. They are what is left behind if that namespace is
+    /// deleted, records and all.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub elsewhere: Vec<String>,
     /// When it landed.
     pub at: Time,
 }

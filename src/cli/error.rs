@@ -52,6 +52,8 @@ pub enum Error {
     #[error("gave up on {address} after {after}: {cause}; check that the operator runs, or raise --timeout")]
     TimedOut { address: Address, after: String, cause: String },
     #[error(transparent)]
+    Target(#[from] crate::inputs::TargetError),
+    #[error(transparent)]
     Source(#[from] crate::inputs::SourceError),
     #[error(transparent)]
     Input(#[from] input::Error),

@@ -12,7 +12,7 @@ use super::{
     select::{self, Namespace, Sources},
     terminal,
 };
-use crate::{api::HelmRelease, cluster::Cluster, helm::Helm, plan::Plan, review, rollout::Scope};
+use crate::{api::HelmRelease, cluster::Cluster, helm::Helm, plan::Plan, review};
 
 const SIDE_BY_SIDE: usize = 4;
 
@@ -92,11 +92,11 @@ pub async fn compute(
     resource: &HelmRelease,
 ) -> Result<Plan, Error> {
     let gathered = sources.gather(resource).await?;
-    let mut scope = Scope::new(cluster.clone(), resource);
+    let mut scope = select::scope(cluster, resource).await?;
     if sources.input.namespaces.contains(&scope.release.namespace) {
         scope.spec.create_namespace = Some(true);
     }
-    let previewed = Box::pin(review::preview(&scope, helm, resource, &gathered.desired)).await;
+    let previewed = Box::pin(review::preview(cluster, &scope, helm, resource, &gathered.desired)).await;
     let mut plan = previewed.map_err(|error| Error::masked(&error, &scope.masker()))?;
     plan.id = plan.id.filter(|_| gathered.has_salts);
     plan.values.iter_mut().for_each(report::tidy_numbers);

@@ -12,7 +12,7 @@ use crate::{
     chart::{Charts, Freshness},
     cluster::{Address, Cluster, Resource},
     inputs::{self, Holder, Holders},
-    rollout::Desired,
+    rollout::{Desired, Scope},
 };
 
 #[derive(clap::Args)]
@@ -58,6 +58,15 @@ pub async fn list(cluster: &Cluster, namespace: &str) -> Result<Vec<HelmRelease>
         listed => listed?,
     };
     serde_json::from_value(listed.into()).map_err(Error::UnknownShape)
+}
+
+/// The release in its own cluster. A kubeconfig that someone else wrote never runs a program on this machine.
+pub async fn scope(home: &Cluster, resource: &HelmRelease) -> Result<Scope, Error> {
+    let cluster = match inputs::Remote::read(home, resource).await? {
+        Some(remote) => remote.connect(false).await?,
+        None => home.clone(),
+    };
+    Ok(Scope::new(cluster, resource))
 }
 
 /// A HelmRelease of the input as it would be once it is applied.

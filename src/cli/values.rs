@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     api::HelmRelease,
-    rollout::{self, Scope},
+    rollout,
     values::{Origin, Path},
 };
 
@@ -54,7 +54,7 @@ pub async fn run(common: &Common, arguments: Arguments) -> Result<(), Error> {
     let (charts, _folder) = common.charts()?;
     let desired = Sources { charts: &charts, input: &input, cluster: Some(&cluster) }.gather(&resource).await?.desired;
 
-    let scope = Scope::new(cluster, &resource);
+    let scope = select::scope(&cluster, &resource).await?;
     desired.values.secret_strings().iter().for_each(|secret| scope.masker().add(secret));
     let effective = async { desired.effective(&scope, &scope.store.history().await?).await };
     let values = effective.await.map_err(|error: rollout::Error| Error::masked(&error, &scope.masker()))?;

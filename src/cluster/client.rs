@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use serde::{Serialize, de::DeserializeOwned};
 use tokio::time::Instant;
 
-use super::{Cause, Error, discovery::Discovery};
+use super::{Cause, Error, Fence, discovery::Discovery};
 
 /// Above the 30 s that an admission webhook may take, so that its name reaches the message.
 const DEADLINE: Duration = Duration::from_secs(35);
@@ -22,6 +22,10 @@ const RECONNECT_PAUSE: Duration = Duration::from_millis(500);
 #[derive(Clone)]
 pub struct Cluster {
     client: Client,
+    server: Arc<str>,
+    /// Who is impersonated.
+    user: Option<Arc<str>>,
+    fence: Fence,
     pub(super) discovery: Arc<Discovery>,
 }
 
@@ -62,7 +66,7 @@ impl Cluster {
         config
             .headers
             .push((header::USER_AGENT, HeaderValue::from_static(concat!("landfall/", env!("CARGO_PKG_VERSION")))));
-        let namespace = config.default_namespace.clone();
+        let (namespace, server) = (config.default_namespace.clone(), config.cluster_url.to_string().into());
         let current = Arc::new(Mutex::new((Client::try_from(config.clone())?, Instant::now())));
         let config = Arc::new(config);
         let service = tower::service_fn(move |request: Request<Body>| {
@@ -77,7 +81,31 @@ impl Cluster {
                 Ok::<_, tower::BoxError>(response)
             }
         });
-        Ok(Self { client: Client::new(service, namespace), discovery: Arc::default() })
+        Ok(Self {
+            client: Client::new(service, namespace),
+            server,
+            user: None,
+            fence: Fence::default(),
+            discovery: Arc::default(),
+        })
+    }
+
+    /// The same cluster, with the rights of a ServiceAccount, or without one with those of the connection.
+    pub fn as_service_account(&self, namespace: &str, name: Option<&str>) -> Self {
+        Self { user: name.map(|name| format!("system:serviceaccount:{namespace}:{name}").into()), ..self.clone() }
+    }
+
+    /// The same cluster, whose writes are sent only while `fence` is open.
+    pub fn behind(self, fence: Fence) -> Self {
+        Self { fence, ..self }
+    }
+
+    pub fn fence(&self) -> &Fence {
+        &self.fence
+    }
+
+    pub fn server(&self) -> &str {
+        &self.server
     }
 
     /// For watches. Other requests go through [`Self::call`], which gives them a deadline.
@@ -88,7 +116,12 @@ impl Cluster {
     /// Returns the response, whatever its status.
     pub async fn send(&self, call: Call) -> Result<Response<Bytes>, Error> {
         let exchange = async {
-            let request = call.request.body(Bytes::from(call.body));
+            if call.request.method_ref() != Some(&Method::GET) && !self.fence.is_open() {
+                return Err(Cause::NotLeader);
+            }
+            let request =
+                self.user.iter().fold(call.request, |request, user| request.header("Impersonate-User", &**user));
+            let request = request.body(Bytes::from(call.body));
             let request = request.map_err(|error| Cause::Refused { code: 400, message: error.to_string() })?;
             let response = self.exchange(request.clone()).await?;
             if !is_denial(&response) {

@@ -16,6 +16,8 @@ pub enum Cause {
     Unreachable(String),
     #[error("the API server's answer cannot be read: {0}")]
     Unreadable(String),
+    #[error("this operator is not the leader")]
+    NotLeader,
 }
 
 impl Cause {
@@ -39,7 +41,7 @@ impl Error {
             // Server-side apply reports an object that does not fit its schema as a 500.
             Cause::Refused { message, .. } if message.contains("failed to create typed patch object") => false,
             Cause::Refused { code, .. } => matches!(code, 401 | 408 | 409 | 429 | 500..),
-            Cause::Unreachable(_) | Cause::Unreadable(_) => true,
+            Cause::Unreachable(_) | Cause::Unreadable(_) | Cause::NotLeader => true,
         }
     }
 }

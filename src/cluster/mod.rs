@@ -5,6 +5,7 @@ mod apis;
 mod client;
 mod discovery;
 mod error;
+mod fence;
 mod objects;
 mod watches;
 
@@ -12,4 +13,5 @@ pub use address::{Address, Resource};
 pub use apis::Apis;
 pub use client::{Call, Cluster};
 pub use error::{Cause, Error};
+pub use fence::Fence;
 pub use watches::{Purpose, Topic, Watcher, Watches};

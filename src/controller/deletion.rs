@@ -7,10 +7,9 @@ use super::{
 };
 use crate::{
     api::{DeletionPolicy, Reason},
-    cluster::Purpose,
     release::{History, RecordStatus},
     review::rivals,
-    rollout::{self, Removal, Rollout},
+    rollout::{self, Note, Removal, Rollout},
 };
 
 impl Pass<'_> {
@@ -20,25 +19,76 @@ impl Pass<'_> {
             return Ok(());
         }
         let context = self.context;
-        let _turn = context.turns.take(&self.scope.release).await;
-        self.watcher.listen(Purpose::Inputs, [self.scope.store.topic()]).await;
-        let mut history = self.scope.store.history().await?;
         // Deleting the CRD deletes every HelmRelease, and nobody means that to uninstall them all.
-        if history.owner() == Some(&self.scope.owner) && !resource::is_crd_terminating(&context.cluster).await? {
-            context.lanes.run(Box::pin(self.let_go(&mut history))).await?;
+        if context.tenancy.refusal(&self.resource).is_none() && !resource::is_crd_terminating(&context.cluster).await? {
+            match self.release_records().await {
+                Ok(true) => {}
+                Ok(false) => self.report_leftovers("its records are gone").await?,
+                Err(Outcome::Failing { message, next, .. })
+                    if next != Next::Reconnect && self.has_no_way_out().await? =>
+                {
+                    self.report_leftovers(&message).await?;
+                }
+                // A cluster that is gone for good must not hold a HelmRelease that was to leave its release alone anyway.
+                Err(Outcome::Failing { message, .. }) if self.resource.spec.kube_config.is_some() && self.orphans() => {
+                    self.scope.warn("Orphaned", &format!("Landfall's labels stay on the release's records: {message}"));
+                }
+                Err(outcome) => return Err(outcome),
+            }
         }
         self.publish_notes().await;
         Ok(resource::set_finalizer(&context.cluster, &mut self.resource, false).await?)
     }
 
+    fn orphans(&self) -> bool {
+        self.resource.spec.deletion_policy == Some(DeletionPolicy::Orphan) || self.resource.spec.is_suspended()
+    }
+
+    /// Returns whether there were any.
+    async fn release_records(&mut self) -> Flow<bool> {
+        self.reach().await?;
+        let context = self.context;
+        let _turn = context.turns.take(&self.scope).await;
+        let mut history = self.scope.store.history().await?;
+        if history.owner() == Some(&self.scope.owner) {
+            context.lanes.run(Box::pin(self.let_go(&mut history))).await?;
+        }
+        Ok(!history.all().is_empty())
+    }
+
+    /// A namespace that is being deleted takes the release's rights and kubeconfig along, and admits no hook.
+    /// The operator's own rights never stand in for them. An orphan only has labels to remove.
+    async fn has_no_way_out(&self) -> Flow<bool> {
+        Ok(self.orphans()
+            || resource::is_namespace_terminating(&self.context.cluster, self.resource.namespace()).await?)
+    }
+
+    async fn report_leftovers(&self, why: &str) -> Flow<()> {
+        let applied = self.resource.status.as_ref().and_then(|status| status.applied.as_ref());
+        let left = applied.map_or(&[][..], |applied| &applied.elsewhere);
+        let cluster = &self.context.cluster;
+        if !left.is_empty() && resource::is_namespace_terminating(cluster, self.resource.namespace()).await? {
+            for some in left.chunks(8) {
+                let message = format!(
+                    "HelmRelease {} went with its namespace, and may have left {}. It could not uninstall: {why}",
+                    self.scope.owner,
+                    some.join(", ")
+                );
+                let note = Note { is_warning: true, reason: "ObjectsLeft".into(), message: self.scope.mask(&message) };
+                tracing::warn!(reason = note.reason, "{}", note.message);
+                resource::publish_on_namespace(cluster, &self.resource, &note).await.ok();
+            }
+        }
+        Ok(())
+    }
+
     async fn let_go(&mut self, history: &mut History) -> Flow<()> {
         let is_fluxs = rivals::flux(&self.scope, None, &rivals::flux_peers(&self.scope).await?).await?.is_some();
-        let spec = &self.resource.spec;
         let release = self.scope.release.clone();
         let Some(newest) = history.newest() else { return Ok(()) };
         // `helm upgrade` copies the owner to its revision; `helm install --replace` starts someone else's release.
         let is_not_ours = is_fluxs || newest.owner.is_none() || newest.status == RecordStatus::Uninstalled;
-        if spec.deletion_policy == Some(DeletionPolicy::Orphan) || spec.is_suspended() || is_not_ours {
+        if self.orphans() || is_not_ours {
             rollout::orphan(&self.scope, history).await?;
             self.scope.inform("Orphaned", &format!("release {release} is left as it is"));
             return Ok(());

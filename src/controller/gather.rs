@@ -40,7 +40,7 @@ fn suspended() -> Outcome {
 
 impl Pass<'_> {
     pub async fn gather(&mut self) -> Flow<Inputs> {
-        let holders = Holders::read(&self.context.cluster, &self.resource).await?;
+        let holders = Holders::read(&self.home, &self.resource).await?;
         let request = inputs::chart_request(&self.resource, &holders).map_err(Outcome::from);
         let source = request.as_ref().map_or(Digest::of(""), Request::digest);
         let spec = self.resource.spec.clone();
@@ -128,6 +128,6 @@ impl Pass<'_> {
         let is_same = |now: HelmRelease| {
             (&now.metadata.uid, now.generation()) == (&self.resource.metadata.uid, self.resource.generation())
         };
-        Ok(!now.is_some_and(is_same) || Holders::read(cluster, &self.resource).await? != inputs.holders)
+        Ok(!now.is_some_and(is_same) || Holders::read(&self.home, &self.resource).await? != inputs.holders)
     }
 }

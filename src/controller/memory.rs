@@ -5,7 +5,7 @@ use std::{collections::HashMap, sync::Arc, time::Instant};
 use jiff::Timestamp;
 use parking_lot::Mutex;
 
-use super::{outcome::Outcome, schedule::Beat};
+use super::{outcome::Outcome, reach::Link, schedule::Beat};
 use crate::{
     cluster::Address,
     digest::Digest,
@@ -17,6 +17,7 @@ use crate::{
 pub struct Memory {
     pub uid: Option<String>,
     pub cursor: Cursor,
+    pub link: Option<Arc<Link>>,
     /// How many passes in a row have failed.
     pub streak: u32,
     pub held: Option<Held>,
@@ -33,6 +34,16 @@ pub struct Memory {
     pub outage: Option<String>,
     /// Keeps the beat of the chart's source going.
     pub beat: Option<Arc<Beat>>,
+}
+
+impl Memory {
+    /// Forgets all that was learnt through the last kubeconfig.
+    pub fn leave_link(&mut self, owner: &Owner) {
+        if let Some(link) = self.link.take() {
+            link.watches.watcher(owner.clone()).clear_all();
+        }
+        (self.held, self.adopting, self.flux_peers) = (None, None, None);
+    }
 }
 
 /// A change that was refused or awaits approval, so that a wake for another reason does not render it again.

@@ -1,13 +1,17 @@
 //! Prometheus metrics. Their names and labels are a contract.
 
 use prometheus::{
-    HistogramOpts, HistogramTimer, HistogramVec, IntCounterVec, IntGaugeVec, Opts, Registry, TextEncoder,
+    HistogramOpts, HistogramTimer, HistogramVec, IntCounterVec, IntGauge, IntGaugeVec, Opts, Registry, TextEncoder,
 };
 
-use crate::{api::Status, release::Owner};
+use crate::{
+    api::Status,
+    release::{Owner, Stage},
+};
 
 pub struct Metrics {
     registry: Registry,
+    leader: IntGauge,
     ready: IntGaugeVec,
     source_up: IntGaugeVec,
     rollouts: IntCounterVec,
@@ -23,11 +27,13 @@ impl Metrics {
             .buckets(prometheus::exponential_buckets(0.025, 3.0, 10)?);
         let metrics = Self {
             registry: Registry::new(),
+            leader: IntGauge::new("landfall_leader", "1 if this operator is at work, 0 while it waits for the Lease.")?,
             ready: IntGaugeVec::new(ready, &["namespace", "name"])?,
             source_up: IntGaugeVec::new(source_up, &["namespace", "name"])?,
             rollouts: IntCounterVec::new(rollouts, &["result"])?,
             phases: HistogramVec::new(phases, &["phase"])?,
         };
+        metrics.registry.register(Box::new(metrics.leader.clone()))?;
         metrics.registry.register(Box::new(metrics.ready.clone()))?;
         metrics.registry.register(Box::new(metrics.source_up.clone()))?;
         metrics.registry.register(Box::new(metrics.rollouts.clone()))?;
@@ -40,6 +46,21 @@ impl Metrics {
     /// Measures until the timer is dropped.
     pub fn time(&self, phase: &str) -> HistogramTimer {
         self.phases.with_label_values(&[phase]).start_timer()
+    }
+
+    pub fn lead(&self) {
+        self.leader.set(1);
+    }
+
+    pub fn spent(&self, stage: Stage, time: std::time::Duration) {
+        let phase = match stage {
+            Stage::PreHooks | Stage::PostHooks => "hooks",
+            Stage::Apply => "apply",
+            Stage::Prune => "prune",
+            Stage::Wait => "wait",
+            Stage::Tests => "tests",
+        };
+        self.phases.with_label_values(&[phase]).observe(time.as_secs_f64());
     }
 
     pub fn observe(&self, owner: &Owner, status: &Status) {

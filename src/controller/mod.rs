@@ -5,10 +5,12 @@ mod deletion;
 mod edits;
 mod failure;
 mod gather;
+mod lease;
 mod memory;
 mod metrics;
 mod outcome;
 mod pass;
+mod reach;
 mod reconcile;
 mod report;
 mod resource;
@@ -18,4 +20,5 @@ mod status;
 mod turns;
 mod wiring;
 
+pub use reach::Tenancy;
 pub use wiring::{Error, Options, run};

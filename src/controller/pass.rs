@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     api::{self, Approval, HelmRelease, Reason},
-    cluster::{Purpose, Topic, Watcher},
+    cluster::{Cluster, Purpose, Watcher},
     inputs,
     plan::{self, Decision, Observed, Wanted},
     release::{Fingerprint, History, Record, Revision},
@@ -29,6 +29,10 @@ pub struct Pass<'a> {
     pub context: &'a Context,
     pub resource: HelmRelease,
     pub memory: &'a mut Memory,
+    /// The HelmRelease's own cluster, with the release's rights.
+    pub home: Cluster,
+    pub home_watcher: Watcher,
+    /// In the release's cluster, once that is reached.
     pub scope: Scope,
     pub watcher: Watcher,
     /// Once it is read, and known to be nobody else's.
@@ -51,20 +55,23 @@ impl Pass<'_> {
     }
 
     pub async fn converge(&mut self) -> Flow<Outcome> {
-        self.watcher.clear(Purpose::Inputs);
-        let references = inputs::references(&self.resource).into_iter().map(Topic::from);
-        self.watcher.listen(Purpose::Inputs, references.chain([self.scope.store.topic()]).collect::<Vec<_>>()).await;
+        if let Some(refusal) = self.context.tenancy.refusal(&self.resource) {
+            return Err(refusal);
+        }
+        self.home_watcher.clear(Purpose::Inputs);
+        self.home_watcher.listen(Purpose::Inputs, inputs::references(&self.resource)).await;
+        self.reach().await?;
         let inputs = self.gather().await?;
 
         let context = self.context;
-        let _turn = context.turns.take(&self.scope.release).await;
+        let _turn = context.turns.take(&self.scope).await;
         context.lanes.run(Box::pin(self.observe_and_act(&inputs))).await
     }
 
     async fn observe_and_act(&mut self, inputs: &Inputs) -> Flow<Outcome> {
         let mut history = self.scope.store.history().await?;
         if let Some(message) =
-            rivals::other_owner(&self.context.cluster, &self.scope, Some(&self.watcher), &history).await?
+            rivals::other_owner(&self.context.cluster, &self.scope, Some(&self.home_watcher), &history).await?
         {
             return Err(Outcome::failing(Reason::Conflict, message, Next::Stalled));
         }

@@ -16,6 +16,7 @@ use super::{
     metrics::Metrics,
     outcome::{Next, Outcome},
     pass::Pass,
+    reach::{Links, Tenancy},
     resource,
     schedule::Schedule,
     turns::Turns,
@@ -42,6 +43,8 @@ pub struct Context {
     pub lanes: Lanes,
     pub turns: Turns,
     pub schedule: Schedule,
+    pub links: Links,
+    pub tenancy: Tenancy,
     pub edits: Edits,
     pub memories: Memories,
     pub metrics: Arc<Metrics>,
@@ -50,16 +53,14 @@ pub struct Context {
 impl Context {
     /// Drops all that is held for a HelmRelease that is gone.
     pub fn forget(&self, owner: &Owner) {
-        self.memories.take(owner);
+        self.memories.take(owner).leave_link(owner);
         self.edits.announce(owner);
         self.metrics.forget(owner);
-        let watcher = self.watches.watcher(owner.clone());
-        watcher.clear(Purpose::Inputs);
-        watcher.clear(Purpose::Rollout);
+        self.watches.watcher(owner.clone()).clear_all();
     }
 }
 
-#[tracing::instrument(name = "release", skip_all, fields(name = %owner))]
+#[tracing::instrument(name = "pass", skip_all, fields(release = %owner))]
 pub async fn reconcile(context: &Context, owner: Owner) -> Action {
     let mut memory = context.memories.take(&owner);
     let edits = context.edits.listen(&owner);
@@ -74,6 +75,7 @@ pub async fn reconcile(context: &Context, owner: Owner) -> Action {
         }
     };
     let Some(pause) = pause else {
+        memory.leave_link(&owner);
         context.forget(&owner);
         return Action::await_change();
     };
@@ -91,12 +93,15 @@ async fn run_pass(
     if memory.uid != resource.metadata.uid {
         *memory = Memory { uid: resource.metadata.uid.clone(), ..Memory::default() };
     }
-    let scope = Scope::new(context.cluster.clone(), &resource);
+    let home = context.tenancy.acting_for(&context.cluster, &resource);
+    let scope = Scope::new(home.clone(), &resource);
     let watcher = context.watches.watcher(scope.owner.clone());
     let mut pass = Pass {
         context,
         resource,
         memory,
+        home,
+        home_watcher: context.watches.watcher(scope.owner.clone()),
         scope,
         watcher,
         history: None,
@@ -124,6 +129,9 @@ async fn run_pass(
 
 impl Pass<'_> {
     async fn conclude(&mut self, mut outcome: Outcome) -> Duration {
+        for (stage, time) in self.memory.cursor.spent.drain(..) {
+            self.context.metrics.spent(stage, time);
+        }
         if let Outcome::Ready { landed, .. } = &outcome {
             self.memory.settled = Some(landed.stamp().fingerprint);
             self.memory.cursor = Cursor::default();

@@ -8,15 +8,16 @@ use super::{
     outcome::{Next, Outcome},
     pass::{Flow, Pass},
     resource,
-    status::{self, Records},
+    status::{self, Contents, Records},
 };
 use crate::{
     api::{Reason, Status},
     plan,
-    release::{ChartMetadata, History, Landed},
+    release::{History, Landed},
     rollout::Note,
 };
 
+const MOST_LISTED: usize = 100;
 /// The least time between two messages of one wait, however many pods come and go.
 const QUIET: Duration = Duration::from_secs(2);
 
@@ -48,22 +49,22 @@ impl Pass<'_> {
         Ok(())
     }
 
-    async fn last_landed(&self, history: &History) -> Flow<Option<(Landed, ChartMetadata)>> {
+    async fn last_landed(&self, history: &History) -> Flow<Option<(Landed, Contents)>> {
         let own = history.deployed().filter(|deployed| deployed.owner.as_ref() == Some(&self.scope.owner));
         let Some((revision, landed)) = own.and_then(|revision| Some((revision, revision.landed()?))) else {
             return Ok(None);
         };
-        let known = self
-            .resource
-            .status
-            .as_ref()
-            .and_then(|status| status.applied.as_ref())
-            .map(|applied| applied.chart.clone());
-        let chart = match known.filter(|chart| chart.digest == landed.stamp().fingerprint.chart.to_string()) {
-            Some(chart) => ChartMetadata { name: chart.name, version: chart.version, app_version: chart.app_version },
-            None => self.scope.load(revision).await?.chart_metadata(),
-        };
-        Ok(Some((landed, chart)))
+        let applied = self.resource.status.as_ref().and_then(|status| status.applied.as_ref());
+        if applied.is_some_and(|applied| status::describes(applied, &landed)) {
+            return Ok(Some((landed, Contents::default())));
+        }
+        let record = self.scope.load(revision).await?;
+        let apis = self.scope.cluster.known_apis().await?;
+        let ids: Vec<_> = self.scope.objects(&record)?.iter().map(|object| self.scope.id(&apis, object)).collect();
+        let is_remote = self.resource.spec.kube_config.is_some();
+        let elsewhere = ids.iter().filter(|id| is_remote || id.namespace != self.resource.namespace());
+        let elsewhere = elsewhere.take(MOST_LISTED).map(|id| self.scope.mask(&id.to_string())).collect();
+        Ok(Some((landed, Contents { chart: record.chart_metadata(), elsewhere })))
     }
 
     pub async fn publish_notes(&self) {

@@ -1,7 +1,7 @@
 //! Requests about the HelmRelease itself.
 
 use http::Method;
-use k8s_openapi::api::events::v1::Event;
+use k8s_openapi::api::{core::v1::Namespace, events::v1::Event};
 use serde_json::{Value, json};
 
 use crate::{
@@ -31,6 +31,13 @@ pub async fn is_crd_terminating(cluster: &Cluster) -> Result<bool, Error> {
             Ok(!verbs.any(|verb| verb == "create"))
         }
         crd => Ok(manifest::is_terminating(&crd?)),
+    }
+}
+
+pub async fn is_namespace_terminating(cluster: &Cluster, name: &str) -> Result<bool, Error> {
+    match cluster.get::<Value>(&Resource::known::<Namespace>().at("", name)).await {
+        Err(error) if error.code() == Some(403) => Ok(false),
+        namespace => Ok(namespace?.is_none_or(|namespace| manifest::is_terminating(&namespace))),
     }
 }
 
@@ -66,14 +73,30 @@ pub async fn write_status(cluster: &Cluster, resource: &mut HelmRelease, status:
     Ok(())
 }
 
-/// Written directly, since kube's recorder merges Events that differ only in their text.
 pub async fn publish(cluster: &Cluster, resource: &HelmRelease, note: &Note) -> Result<(), Error> {
+    write_event(cluster, resource.namespace(), resource.name(), &json!(kube::Resource::object_ref(resource, &())), note)
+        .await
+}
+
+/// A namespace that is being deleted takes no Event. Those about a Namespace are kept in `default`.
+pub async fn publish_on_namespace(cluster: &Cluster, resource: &HelmRelease, note: &Note) -> Result<(), Error> {
+    let regarding = json!({"apiVersion": "v1", "kind": "Namespace", "name": resource.namespace()});
+    write_event(cluster, "default", resource.namespace(), &regarding, note).await
+}
+
+/// Written directly, since kube's recorder merges Events that differ only in their text.
+async fn write_event(
+    cluster: &Cluster,
+    namespace: &str,
+    name: &str,
+    regarding: &Value,
+    note: &Note,
+) -> Result<(), Error> {
     let now = jiff::Timestamp::now();
-    let at =
-        Resource::known::<Event>().at(resource.namespace(), &format!("{}.{:x}", resource.name(), now.as_nanosecond()));
+    let at = Resource::known::<Event>().at(namespace, &format!("{name}.{:x}", now.as_nanosecond()));
     let event = json!({
         "metadata": {"name": at.name},
-        "regarding": kube::Resource::object_ref(resource, &()),
+        "regarding": regarding,
         "type": if note.is_warning { "Warning" } else { "Normal" },
         "reason": note.reason,
         "note": crate::text::shorten(&note.message, NOTE_LIMIT),

@@ -15,8 +15,20 @@ const MESSAGE_LIMIT: usize = 2000;
 /// What the records say, if the pass could read them and they are this HelmRelease's.
 pub struct Records<'a> {
     pub history: &'a History,
-    /// The last revision that landed, with its chart.
-    pub landed: Option<(Landed, ChartMetadata)>,
+    /// The last revision that landed.
+    pub landed: Option<(Landed, Contents)>,
+}
+
+/// What only the body of a record tells. It is read only if the status does not describe that revision yet.
+#[derive(Default)]
+pub struct Contents {
+    pub chart: ChartMetadata,
+    pub elsewhere: Vec<String>,
+}
+
+pub fn describes(applied: &Applied, landed: &Landed) -> bool {
+    (applied.revision, &applied.at) == (landed.revision(), &time(landed.at()))
+        && applied.values_digest == landed.stamp().values.to_string()
 }
 
 /// Whole seconds, as the API server stores them.
@@ -53,7 +65,7 @@ pub fn derive(
     };
     let landed = records.and_then(|records| records.landed).filter(is_news);
     let mut applied =
-        landed.map(|(landed, chart)| applied(&landed, chart, &previous)).or_else(|| previous.applied.clone());
+        landed.map(|(landed, contents)| applied(&landed, contents, &previous)).or_else(|| previous.applied.clone());
     if let (Outcome::Ready { source, .. }, Some(applied)) = (outcome, &mut applied) {
         (applied.generation, applied.source_digest) = (generation, Some(source.to_string()));
     }
@@ -111,18 +123,16 @@ pub fn derive(
 }
 
 /// The only place where an `Applied` is made.
-fn applied(landed: &Landed, chart: ChartMetadata, previous: &Status) -> Applied {
+fn applied(landed: &Landed, Contents { chart, elsewhere }: Contents, previous: &Status) -> Applied {
     let stamp = landed.stamp();
     let (revision, at) = (landed.revision(), time(landed.at()));
     let values_digest = stamp.values.to_string();
-    let is_known =
-        |known: &&Applied| (known.revision, &known.at, &known.values_digest) == (revision, &at, &values_digest);
-    if let Some(known) = previous.applied.as_ref().filter(is_known) {
+    if let Some(known) = previous.applied.as_ref().filter(|known| describes(known, landed)) {
         return known.clone();
     }
     let ChartMetadata { name, version, app_version } = chart;
     let chart = AppliedChart { name, version, app_version, digest: stamp.fingerprint.chart.to_string() };
-    Applied { revision, generation: stamp.generation, chart, values_digest, source_digest: None, at }
+    Applied { revision, generation: stamp.generation, chart, values_digest, source_digest: None, elsewhere, at }
 }
 
 fn attempt(history: &History, outcome: &Outcome, generation: i64, previous: &Status) -> Attempt {
@@ -151,7 +161,7 @@ mod tests {
     };
 
     fn report(resource: &mut HelmRelease, outcome: &Outcome, history: &History, second: i64) -> Status {
-        let landed = history.deployed().and_then(Revision::landed).map(|landed| (landed, ChartMetadata::default()));
+        let landed = history.deployed().and_then(Revision::landed).map(|landed| (landed, Contents::default()));
         let mut masker = Masker::default();
         masker.add("hunter2");
         let status = derive(

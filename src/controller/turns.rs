@@ -8,20 +8,24 @@ use std::{
 use parking_lot::Mutex;
 use tokio::sync::OwnedMutexGuard;
 
-use crate::manifest::ReleaseId;
+use crate::{manifest::ReleaseId, rollout::Scope};
+
+/// With the address of its cluster.
+type Release = (String, ReleaseId);
 
 /// Lets one HelmRelease at a time work on a release. The records cannot do that for two claimants
 /// with different storage namespaces.
 #[derive(Default)]
-pub struct Turns(Mutex<HashMap<ReleaseId, Weak<tokio::sync::Mutex<()>>>>);
+pub struct Turns(Mutex<HashMap<Release, Weak<tokio::sync::Mutex<()>>>>);
 
 impl Turns {
-    pub async fn take(&self, release: &ReleaseId) -> OwnedMutexGuard<()> {
+    pub async fn take(&self, scope: &Scope) -> OwnedMutexGuard<()> {
+        let release = (scope.cluster.server().to_owned(), scope.release.clone());
         let turn = {
             let mut turns = self.0.lock();
             turns.retain(|_, turn| turn.strong_count() > 0);
-            let turn = turns.get(release).and_then(Weak::upgrade).unwrap_or_default();
-            turns.insert(release.clone(), Arc::downgrade(&turn));
+            let turn = turns.get(&release).and_then(Weak::upgrade).unwrap_or_default();
+            turns.insert(release, Arc::downgrade(&turn));
             turn
         };
         turn.lock_owned().await

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, convert::Infallible, io, net::SocketAddr, num::NonZero, sync::Arc, time::Duration};
 
-use futures::{StreamExt, TryStreamExt, channel::mpsc};
+use futures::{FutureExt, StreamExt, TryStreamExt, channel::mpsc};
 use http::Method;
 use kube::{
     Api,
@@ -22,8 +22,10 @@ use tokio::{
 
 use super::{
     edits::Edits,
+    lease::Election,
     memory::Memories,
     metrics::Metrics,
+    reach::{Links, Tenancy},
     reconcile::{Context, reconcile},
     schedule::Schedule,
     serve,
@@ -32,7 +34,8 @@ use super::{
 use crate::{
     api::HelmRelease,
     chart::Charts,
-    cluster::{self, Call, Cluster, Resource, Watches},
+    cluster::{self, Call, Cluster, Fence, Resource, Watches},
+    digest::Digest,
     helm::Helm,
     lane::Lanes,
     release::Owner,
@@ -45,6 +48,24 @@ pub struct Options {
     pub listen: SocketAddr,
     /// Empty means all.
     pub namespaces: Vec<String>,
+    /// A label selector; empty selects all.
+    pub selector: String,
+    /// The namespace of the Lease, if there is an election.
+    pub election: Option<String>,
+    pub tenancy: Tenancy,
+}
+
+impl Options {
+    /// Operators that serve the same HelmReleases compete for one Lease, and others have their own.
+    fn lease_name(&self) -> String {
+        let mut namespaces: Vec<_> = self.namespaces.iter().collect();
+        namespaces.sort();
+        namespaces.dedup();
+        if namespaces.is_empty() && self.selector.is_empty() {
+            return "landfall".into();
+        }
+        format!("landfall-{}", &Digest::of_parts(namespaces.into_iter().chain([&self.selector])).hex()[..10])
+    }
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -55,6 +76,8 @@ pub enum Error {
     Api(#[from] cluster::Error),
     #[error("cannot listen on {0}: {1}; choose another address with --listen")]
     Listen(SocketAddr, io::Error),
+    #[error("lost {0}, so another operator takes over; this one has stopped writing")]
+    Deposed(cluster::Address),
     #[error("cannot catch signals: {0}")]
     Signals(io::Error),
     #[error("cannot set up metrics: {0}")]
@@ -66,19 +89,33 @@ pub async fn run(cluster: Cluster, charts: Charts, helm: Helm, options: Options)
     // Before the wait for the API server: a container's first process ignores a signal that it does not catch.
     let mut terminate = signal(SignalKind::terminate()).map_err(Error::Signals)?;
     let mut interrupt = signal(SignalKind::interrupt()).map_err(Error::Signals)?;
+    let fence = Fence::default();
+    let mut election = options
+        .election
+        .as_ref()
+        .map(|namespace| Election::new(cluster.clone(), fence.clone(), namespace, &options.lease_name()));
     tokio::select! {
-        result = Box::pin(operate(cluster, charts, helm, options)) => result?,
+        result = Box::pin(operate(cluster.behind(fence), charts, helm, options, election.as_mut())) => result?,
         _ = terminate.recv() => {}
         _ = interrupt.recv() => {}
+    }
+    if let Some(election) = &mut election {
+        election.resign().await;
     }
     tracing::info!("operator stopped");
     Ok(())
 }
 
-async fn operate(cluster: Cluster, charts: Charts, helm: Helm, options: Options) -> Result<(), Error> {
+async fn operate(
+    cluster: Cluster,
+    charts: Charts,
+    helm: Helm,
+    options: Options,
+    election: Option<&mut Election>,
+) -> Result<(), Error> {
     let namespaces = if options.namespaces.is_empty() { vec![String::new()] } else { options.namespaces.clone() };
     for namespace in &namespaces {
-        check_access(&cluster, namespace).await?;
+        check_access(&cluster, namespace, &options.selector).await?;
     }
     let cannot_listen = |error| Error::Listen(options.listen, error);
     let listener = TcpListener::bind(options.listen).await.map_err(cannot_listen)?;
@@ -104,6 +141,8 @@ async fn operate(cluster: Cluster, charts: Charts, helm: Helm, options: Options)
         lanes: Lanes::new(cores * 4, 256, Duration::from_secs(3)),
         turns: Turns::default(),
         schedule: Schedule::default(),
+        links: Links::default(),
+        tenancy: options.tenancy.clone(),
         edits: Edits::default(),
         memories: Memories::default(),
         metrics: Arc::new(Metrics::new()?),
@@ -111,14 +150,32 @@ async fn operate(cluster: Cluster, charts: Charts, helm: Helm, options: Options)
 
     serve::spawn(listener, context.metrics.clone());
     tracing::info!(%listen, "operator started");
-    let controllers = receivers.into_iter().map(|(namespace, wakes)| control(context.clone(), namespace, wakes));
-    futures::future::join_all(controllers).await;
-    Ok(())
+    let controllers =
+        receivers.into_iter().map(|(namespace, wakes)| control(context.clone(), namespace, &options.selector, wakes));
+    lead(election, &context.metrics, futures::future::join_all(controllers).map(drop)).await
+}
+
+/// Does `work` for as long as this operator leads.
+async fn lead(election: Option<&mut Election>, metrics: &Metrics, work: impl Future<Output = ()>) -> Result<(), Error> {
+    let Some(election) = election else {
+        metrics.lead();
+        work.await;
+        return Ok(());
+    };
+    tracing::info!("waiting for {}", election.address);
+    election.win().await?;
+    tracing::info!("leading, with {}", election.address);
+    metrics.lead();
+    tokio::select! {
+        () = work => Ok(()),
+        () = election.keep() => Err(Error::Deposed(election.address.clone())),
+    }
 }
 
 /// Waits out an API server that is not there yet.
-async fn check_access(cluster: &Cluster, namespace: &str) -> Result<(), Error> {
-    let path = format!("{}?limit=1", Resource::known::<HelmRelease>().path(namespace));
+async fn check_access(cluster: &Cluster, namespace: &str, selector: &str) -> Result<(), Error> {
+    let selector: String = url::form_urlencoded::byte_serialize(selector.as_bytes()).collect();
+    let path = format!("{}?limit=1&labelSelector={selector}", Resource::known::<HelmRelease>().path(namespace));
     let mut tries = 0;
     loop {
         match cluster.call::<serde::de::IgnoredAny>(Call::new(Method::GET, &path, "list HelmReleases".into())).await {
@@ -136,12 +193,17 @@ fn owner(metadata: &ObjectMeta) -> Owner {
     Owner { namespace: metadata.namespace.clone().unwrap_or_default(), name: metadata.name.clone().unwrap_or_default() }
 }
 
-async fn control(context: Arc<Context>, namespace: String, wakes: mpsc::UnboundedReceiver<ObjectRef<Head>>) {
+async fn control(
+    context: Arc<Context>,
+    namespace: String,
+    selector: &str,
+    wakes: mpsc::UnboundedReceiver<ObjectRef<Head>>,
+) {
     let client = context.cluster.client();
     let api: Api<Head> = if namespace.is_empty() { Api::all(client) } else { Api::namespaced(client, &namespace) };
     let (store, writer) = reflector::store();
     let (deletions, edits) = (context.clone(), context.clone());
-    let changes = watcher(api, watcher::Config::default())
+    let changes = watcher(api, watcher::Config::default().labels(selector))
         .modify(|head| {
             head.metadata.managed_fields = None;
             head.metadata.annotations.get_or_insert_default().retain(|key, _| key.starts_with("landfall.dev/"));
@@ -155,7 +217,7 @@ async fn control(context: Arc<Context>, namespace: String, wakes: mpsc::Unbounde
         .applied_objects()
         // Deletion raises the generation too. Landfall's own writes, to status and finalizers, wake nothing.
         .predicate_filter(
-            predicates::generation.combine(predicates::annotations),
+            predicates::generation.combine(predicates::annotations).combine(predicates::labels),
             kube::runtime::PredicateConfig::default(),
         )
         .inspect_ok(move |head| edits.edits.announce(&owner(&head.metadata)))

@@ -48,7 +48,7 @@ pub fn named(resource: &HelmRelease) -> BTreeSet<(HolderKind, &str)> {
     files.chain(keys).chain(secrets).chain(package).collect()
 }
 
-fn address(resource: &HelmRelease, kind: HolderKind, name: &str) -> Address {
+pub(super) fn address(resource: &HelmRelease, kind: HolderKind, name: &str) -> Address {
     let served = match kind {
         HolderKind::ConfigMap => Resource::known::<ConfigMap>(),
         HolderKind::Secret => Resource::known::<Secret>(),

@@ -3,7 +3,9 @@
 mod holders;
 mod layers;
 mod source;
+mod target;
 
 pub use holders::{Holder, Holders, named, references};
 pub use layers::{Error as ValuesError, values};
 pub use source::{Error as SourceError, chart_request};
+pub use target::{Error as TargetError, Remote, kubeconfig_address};

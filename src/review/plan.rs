@@ -11,6 +11,7 @@ use super::{
 };
 use crate::{
     api::HelmRelease,
+    cluster::Cluster,
     digest::Digest,
     helm::Helm,
     manifest::{Object, mask::Masker},
@@ -24,12 +25,18 @@ use crate::{
 };
 
 /// What the operator would do next about `resource`.
-pub async fn preview(scope: &Scope, helm: &Helm, resource: &HelmRelease, desired: &Desired) -> Result<Plan, Error> {
+pub async fn preview(
+    home: &Cluster,
+    scope: &Scope,
+    helm: &Helm,
+    resource: &HelmRelease,
+    desired: &Desired,
+) -> Result<Plan, Error> {
     desired.values.secret_strings().iter().for_each(|secret| scope.masker().add(secret));
     let history = scope.store.history().await?;
     let from_revision = history.deployed().map(|deployed| deployed.number);
     let mut idle = Plan { from_revision, ..Plan::default() };
-    idle.refusals.extend(rivals::other_owner(&scope.cluster, scope, None, &history).await?);
+    idle.refusals.extend(rivals::other_owner(home, scope, None, &history).await?);
     idle.warnings.extend(rivals::flux(scope, None, &rivals::flux_peers(scope).await?).await?);
     idle.warnings
         .extend(resource.spec.is_suspended().then(|| "nothing is rolled out while spec.suspend is set".to_owned()));

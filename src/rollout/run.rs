@@ -3,7 +3,7 @@
 use std::{
     collections::{HashMap, HashSet},
     sync::Arc,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use jiff::Timestamp;
@@ -30,6 +30,9 @@ pub struct Cursor {
     /// The objects whose readiness can change, once everything is applied.
     pub(super) awaited: Option<Vec<Address>>,
     pub(super) made_hooks: HashSet<Digest>,
+    /// When the current stage began, and how long those took that have not been counted yet.
+    began: Option<Instant>,
+    pub spent: Vec<(Stage, Duration)>,
     secrets: Masker,
 }
 
@@ -195,6 +198,7 @@ impl<'a> Rollout<'a> {
 
     pub(super) async fn run_steps(&mut self) -> Result<(), (Stage, Halt)> {
         for (stage, step) in plan::steps(self.progress.action, &self.scope.spec, self.cursor.done) {
+            let began = *self.cursor.began.get_or_insert_with(Instant::now);
             let result = match step {
                 Step::Hooks(event) => self.hooks(event).await,
                 Step::Apply => self.apply().await,
@@ -203,7 +207,8 @@ impl<'a> Rollout<'a> {
                 Step::Wait => self.wait().await,
             };
             result.map_err(|halt| (stage, halt))?;
-            self.cursor.done = Some(stage);
+            (self.cursor.done, self.cursor.began) = (Some(stage), None);
+            self.cursor.spent.push((stage, began.elapsed()));
         }
         Ok(())
     }

@@ -1,7 +1,8 @@
 //! `landfall run` as a child process.
 
 use std::ffi::OsString;
-use std::net::SocketAddr;
+use std::io::Write;
+use std::net::{SocketAddr, TcpStream};
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 
@@ -75,6 +76,12 @@ impl Operator {
         let line = log.lines().rfind(|line| line.contains(STARTED)).unwrap_or_default();
         let address = line.split_whitespace().find_map(|word| word.strip_prefix("listen=")?.parse().ok());
         address.unwrap_or_else(|| panic!("no listen=ADDR in {line:?}"))
+    }
+
+    pub fn metrics(&self) -> String {
+        let mut stream = TcpStream::connect(self.address()).expect("reach the operator");
+        stream.write_all(b"GET /metrics HTTP/1.0\r\n\r\n").expect("ask for metrics");
+        std::io::read_to_string(stream).expect("read the metrics")
     }
 
     /// All that it has printed, over all restarts.

@@ -1,8 +1,5 @@
 //! Sources that change or go down, and how often they are asked.
 
-use std::io::{Read, Write};
-use std::net::TcpStream;
-
 use ::testbed::{ChartServer, wait_for, wait_until};
 use serde_json::json;
 
@@ -11,9 +8,7 @@ use crate::support::{World, sample_chart};
 fn wait_source_up(world: &World, name: &str, expected: Option<&str>) {
     let series = format!("landfall_source_up{{name=\"{name}\",namespace=\"{}\"}} ", world.namespace);
     wait_for(&format!("{series}to be {expected:?}"), || {
-        let (mut stream, mut page) = (TcpStream::connect(world.operator.address()).unwrap(), String::new());
-        stream.write_all(b"GET /metrics HTTP/1.0\r\n\r\n").unwrap();
-        stream.read_to_string(&mut page).unwrap();
+        let page = world.operator.metrics();
         let is_expected = page.lines().find_map(|line| line.strip_prefix(&series)) == expected;
         is_expected.then_some(()).ok_or(page)
     });

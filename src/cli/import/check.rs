@@ -191,7 +191,7 @@ impl Checker<'_> {
             .filter_map(|path| path.get(&draft.values))
             .for_each(|value| scope.masker().add_value(value));
         let desired = Desired::new(&resource.spec, chart.clone(), values)?;
-        let previewed = Box::pin(review::preview(&scope, &self.helm, &resource, &desired)).await;
+        let previewed = Box::pin(review::preview(self.cluster, &scope, &self.helm, &resource, &desired)).await;
         Ok(previewed.map_err(|error| scope.mask(&error.to_string()))?)
     }
 }

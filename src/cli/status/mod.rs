@@ -63,7 +63,7 @@ pub async fn run(common: &Common, arguments: Arguments) -> Result<(), Error> {
         return watch::follow(&cluster, &address, arguments.timeout).await;
     }
     let resource = select::get(&cluster, &address).await?;
-    let mut observer = observe::Observer::new(&cluster, &resource);
+    let mut observer = observe::Observer::new(&cluster, &resource).await?;
     let mut seen = observer.look(&resource).await?;
     seen.logs = observer.logs().await;
     arguments.output.write(&seen, || view::full(&resource, &seen))

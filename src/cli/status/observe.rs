@@ -104,8 +104,12 @@ pub struct Observer {
 }
 
 impl Observer {
-    pub fn new(cluster: &Cluster, resource: &HelmRelease) -> Self {
-        Self { scope: Scope::new(cluster.clone(), resource), records: HashMap::new(), suspects: Vec::new() }
+    pub async fn new(cluster: &Cluster, resource: &HelmRelease) -> Result<Self, Error> {
+        Ok(Self {
+            scope: crate::cli::select::scope(cluster, resource).await?,
+            records: HashMap::new(),
+            suspects: Vec::new(),
+        })
     }
 
     /// Someone who may read the HelmRelease but not its records still gets its status.

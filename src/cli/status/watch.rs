@@ -83,7 +83,10 @@ pub async fn follow(cluster: &Cluster, address: &Address, timeout: Option<api::D
     let mut screen = Screen::default();
     loop {
         if let Some(resource) = patience.ride_out(select::get(cluster, address).await)? {
-            let observer = observer.get_or_insert_with(|| Observer::new(cluster, &resource));
+            let observer = match &mut observer {
+                Some(observer) => observer,
+                None => observer.insert(Observer::new(cluster, &resource).await?),
+            };
             if let Some(mut observed) = patience.ride_out(observer.look(&resource).await)? {
                 if let Some(has_landed) = result(&resource) {
                     observed.logs = observer.logs().await;

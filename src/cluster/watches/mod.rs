@@ -51,9 +51,10 @@ pub struct Watches {
     cluster: Cluster,
     /// Watch single namespaces, for an operator that has no rights across the cluster.
     by_namespace: bool,
-    wake: Box<dyn Fn(&Owner) + Send + Sync>,
+    wake: Arc<dyn Fn(&Owner) + Send + Sync>,
     state: Mutex<State>,
     job_deleted: Notify,
+    stopped: watch::Sender<bool>,
 }
 
 /// One release's handle on the shared watches.
@@ -93,6 +94,11 @@ impl Watcher {
         last_states.retain(|address, _| index.is_named(address));
     }
 
+    pub fn clear_all(&self) {
+        self.clear(Purpose::Inputs);
+        self.clear(Purpose::Rollout);
+    }
+
     /// The last state of a Job that is gone. With `ttlSecondsAfterFinished: 0`, no read is quick enough to see it.
     pub async fn last_state(&self, job: &Address, is_it: impl Fn(&Value) -> bool) -> Option<Value> {
         let seen = async {
@@ -113,10 +119,21 @@ impl Watches {
         Arc::new(Self {
             cluster,
             by_namespace,
-            wake: Box::new(wake),
+            wake: Arc::new(wake),
+            stopped: watch::Sender::new(false),
             state: Mutex::default(),
             job_deleted: Notify::new(),
         })
+    }
+
+    /// Watches in another cluster, where little may be permitted, that wake the same releases.
+    pub fn beside(&self, cluster: Cluster) -> Arc<Self> {
+        let wake = self.wake.clone();
+        Self::new(cluster, true, move |owner| wake(owner))
+    }
+
+    pub fn stop(&self) {
+        self.stopped.send_replace(true);
     }
 
     pub fn watcher(self: &Arc<Self>, owner: Owner) -> Watcher {
@@ -125,7 +142,13 @@ impl Watches {
 
     fn start(self: &Arc<Self>, scope: Scope) -> watch::Receiver<bool> {
         let (started, receiver) = watch::channel(false);
-        tokio::spawn(self.clone().follow(scope, started));
+        let (follow, mut stopped) = (self.clone().follow(scope, started), self.stopped.subscribe());
+        tokio::spawn(async move {
+            tokio::select! {
+                () = follow => {}
+                _ = stopped.wait_for(|stopped| *stopped) => {}
+            }
+        });
         receiver
     }
 
@@ -141,7 +164,7 @@ impl Watches {
                     // Changes may have been missed, unless every listener is still waiting for this start.
                     if started.send_replace(true) || began.elapsed() >= START_PATIENCE {
                         let audience = self.state.lock().index.audience_of_all(|address| scope.covers(address));
-                        audience.iter().for_each(&self.wake);
+                        audience.iter().for_each(&*self.wake);
                     }
                 }
                 Ok(Event::Apply(object)) => {
@@ -185,7 +208,7 @@ impl Watches {
             self.job_deleted.notify_waiters();
         }
         drop(state);
-        audience.iter().for_each(&self.wake);
+        audience.iter().for_each(&*self.wake);
     }
 
     /// Jobs come whole, for their last state. Of all other kinds, Secrets among them, only metadata is sent.

@@ -1,0 +1,99 @@
+//! Several operators: election, shards, logs and metrics.
+
+use ::testbed::{Action, FaultProxy, Operator, wait_until};
+use serde_json::{Value, json};
+
+use crate::support::{KIND, LANDFALL, World, control_plane};
+
+/// One more operator for the world's namespace, behind a proxy of its own.
+fn another(world: &World, args: &[&str]) -> (Operator, FaultProxy) {
+    let proxy = FaultProxy::start(control_plane());
+    (Operator::start(LANDFALL, &proxy.kubeconfig(), &[&["--namespace", &world.namespace], args].concat()), proxy)
+}
+
+fn candidate(world: &World, args: &[&str]) -> (Operator, FaultProxy) {
+    another(world, &[&["--leader-elect", "--leader-elect-namespace", &world.namespace], args].concat())
+}
+
+fn wait_log(operator: &Operator, text: &str) {
+    wait_until(text, || operator.log().contains(text).then_some(()));
+}
+
+fn without_operator(name: &str) -> World {
+    let world = World::new(name);
+    world.operator.kill();
+    world
+}
+
+#[test]
+fn a_leader_that_cannot_renew_stops_before_its_successor_finishes_its_rollout() {
+    let world = without_operator("deposed");
+    let (first, first_proxy) = candidate(&world, &[]);
+    wait_log(&first, "leading");
+    let (second, second_proxy) = candidate(&world, &[]);
+    let web =
+        world.apply("web", &json!({"values": {"image": "app:held", "hooks": {"migrate": {"events": "pre-install"}}}}));
+    web.wait_message("Progressing", "Deployment");
+    assert!(second_proxy.requests().iter().all(|request| !request.is_write()));
+    assert!(second.metrics().contains("landfall_leader 0"));
+
+    first_proxy.inject(Action::HoldRequest, |request| request.path.contains("/leases/"));
+    wait_log(&second, "leading");
+    assert_eq!(first.crashed().and_then(|exit| exit.code()), Some(1), "{}", first.log());
+    world.heal("app:held");
+    web.wait_ready();
+    assert_eq!((web.history(), world.hook_runs("migrate")), (vec!["1 deployed".to_owned()], 1));
+}
+
+#[test]
+fn a_leader_that_is_told_to_stop_gives_up_its_lease() {
+    let world = without_operator("resigned");
+    let (leader, _proxy) = candidate(&world, &[]);
+    wait_log(&leader, "leading");
+
+    assert!(leader.terminate().success());
+    assert_eq!(world.api.list("Lease", &world.namespace, "")[0]["spec"]["holderIdentity"], Value::Null);
+}
+
+#[test]
+fn selectors_split_a_fleet_and_a_release_moves_between_shards_without_a_revision() {
+    let world = without_operator("shards");
+    let [(a, _a_proxy), (b, _b_proxy)] = ["shard=a", "shard=b"].map(|shard| candidate(&world, &["--selector", shard]));
+    let web = world.apply("web", &json!({}));
+    let assign =
+        |shard| world.api.patch(KIND, &world.namespace, "web", &json!({"metadata": {"labels": {"shard": shard}}}));
+    let serves = |operator: &Operator| operator.metrics().contains("landfall_release_ready{name=\"web\"");
+
+    assign("a");
+    web.wait_ready();
+    wait_log(&b, "leading");
+    assert!(serves(&a) && !serves(&b));
+    assign("b");
+    wait_until("the release to move", || (serves(&b) && !serves(&a)).then_some(()));
+    assert_eq!(web.history(), ["1 deployed"]);
+    assert_eq!(world.api.list("Lease", &world.namespace, "").len(), 2);
+}
+
+#[test]
+fn json_logs_name_the_release_and_metrics_time_its_phases() {
+    let world = without_operator("json");
+    // The testbed reads the address from a text log.
+    let (text, _proxy) = another(&world, &[]);
+    let web = world.apply("web", &json!({}));
+    web.wait_ready();
+    for phase in ["render", "preflight", "apply", "wait"] {
+        assert!(
+            text.metrics().contains(&format!("landfall_phase_duration_seconds_count{{phase=\"{phase}\"}} 1")),
+            "{phase}"
+        );
+    }
+    assert!(text.metrics().contains("landfall_rollouts_total{result=\"landed\"} 1"));
+    text.kill();
+
+    let (operator, _proxy) = another(&world, &["--log-format", "json"]);
+    web.apply(&json!({"values": {"message": "two"}})).wait_ready();
+    wait_log(&operator, "has landed");
+    let lines: Vec<Value> = operator.log().lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    let landed = lines.iter().find(|line| line["reason"] == "Landed").unwrap();
+    assert_eq!(landed["span"]["release"], format!("{}/web", world.namespace));
+}
