@@ -223,6 +223,28 @@ spec:
                 x-kubernetes-validations:
                 - message: must be a duration from 1s to 8760h, such as 90s, 5m or 1h30m
                   rule: self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && duration(self) >= duration('1s') && duration(self) <= duration('8760h')
+              kubeConfig:
+                description: Puts the release in another cluster. Values and credentials are still read in this one.
+                properties:
+                  secretRef:
+                    description: A Secret of the HelmRelease's namespace that holds a kubeconfig. It is watched.
+                    properties:
+                      key:
+                        description: "The key that holds the kubeconfig. Default: value."
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                      name:
+                        description: Name of the Secret.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                        type: string
+                    required:
+                    - name
+                    type: object
+                required:
+                - secretRef
+                type: object
               maxHistory:
                 description: "How many release records are kept; 0 keeps all. Records still needed for pruning are kept too. Default: 10."
                 format: int32
@@ -292,6 +314,11 @@ spec:
                 maximum: 65535.0
                 minimum: 0.0
                 type: integer
+              serviceAccountName:
+                description: "A ServiceAccount of the HelmRelease's namespace, whose rights are used for everything done for this release. Default: the operator's --default-service-account, or else the operator's own rights."
+                maxLength: 253
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                type: string
               set:
                 description: Single values by path. The highest layer; later entries win.
                 items:
@@ -456,6 +483,11 @@ spec:
                     - name
                     - version
                     type: object
+                  elsewhere:
+                    description: Its objects outside the HelmRelease's namespace, up to 100. They are what is left behind if that namespace is deleted, records and all.
+                    items:
+                      type: string
+                    type: array
                   generation:
                     description: The newest metadata.generation that this revision is known to satisfy.
                     format: int64

@@ -230,7 +230,7 @@ async fn control(
             change.ok().map(Ok)
         });
     let pass = |head: Arc<Head>, context: Arc<Context>| async move {
-        Ok::<_, Infallible>(reconcile(&context, owner(&head.metadata)).await)
+        Ok::<_, Infallible>(Box::pin(reconcile(&context, owner(&head.metadata))).await)
     };
     let passes =
         Controller::for_stream(changes, store).reconcile_on(wakes).run(pass, |_, _, _| Action::await_change(), context);

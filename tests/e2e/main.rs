@@ -10,6 +10,7 @@ mod cli_logs;
 mod deletion;
 mod edits;
 mod failures;
+mod gitops;
 mod helm_cli;
 mod hooks;
 mod import;
