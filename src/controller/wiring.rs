@@ -208,12 +208,12 @@ async fn control(
             head.metadata.managed_fields = None;
             head.metadata.annotations.get_or_insert_default().retain(|key, _| key.starts_with("landfall.dev/"));
         })
+        .reflect(writer)
         .inspect_ok(move |event| {
             if let watcher::Event::Delete(head) = event {
                 deletions.forget(&owner(&head.metadata));
             }
         })
-        .reflect(writer)
         .applied_objects()
         // Deletion raises the generation too. Landfall's own writes, to status and finalizers, wake nothing.
         .predicate_filter(
@@ -229,8 +229,17 @@ async fn control(
             }
             change.ok().map(Ok)
         });
-    let pass = |head: Arc<Head>, context: Arc<Context>| async move {
-        Ok::<_, Infallible>(Box::pin(reconcile(&context, owner(&head.metadata))).await)
+    let served = store.clone();
+    let pass = move |head: Arc<Head>, context: Arc<Context>| {
+        let served = served.clone();
+        async move {
+            let action = Box::pin(reconcile(&context, owner(&head.metadata))).await;
+            // It may have left the selector during the pass.
+            if served.get(&ObjectRef::from_obj(&*head)).is_none() {
+                context.forget(&owner(&head.metadata));
+            }
+            Ok::<_, Infallible>(action)
+        }
     };
     let passes =
         Controller::for_stream(changes, store).reconcile_on(wakes).run(pass, |_, _, _| Action::await_change(), context);

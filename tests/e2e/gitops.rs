@@ -41,9 +41,9 @@ fn argo_cd_holds_the_next_wave_until_this_generation_has_landed() {
     for (spec, reason, health) in [
         (json!({"values": {"image": "app:held"}}), "Progressing", "Progressing"),
         (json!({"timeout": "1s", "values": {"image": "app:held"}}), "RolloutFailed", "Degraded"),
-        (json!({"valuesYaml": "a: ["}), "ValuesInvalid", "Degraded"),
         (json!({"approval": "Manual"}), "AwaitingApproval", "Suspended"),
         (json!({}), "Landed", "Healthy"),
+        (json!({"valuesYaml": "a: ["}), "ValuesInvalid", "Degraded"),
     ] {
         web.apply(&spec).wait_reason(reason);
         assert_eq!(argo_health(&web.object()), health, "{reason}");
