@@ -136,18 +136,16 @@ pub fn clean(scenario: &Scenario) -> Reference {
     Reference { writes, end: state(&world, &web), hook_runs: hook_runs(&world) }
 }
 
-impl Reference {
-    /// A hook that deletes itself runs again if nobody was there to see it finish.
-    fn may_miss_fleeting(&self, at: usize, fault: Fault) -> bool {
-        let Some(made) = self.writes.iter().position(|write| write.what.contains(FLEETING)) else { return false };
-        let is_success = |write: &Write| write.what.starts_with("PATCH secrets/");
-        let recorded = made + self.writes[made..].iter().position(is_success).unwrap();
-        match fault {
-            Fault::KilledBefore => (made..=recorded).contains(&at),
-            Fault::KilledAfter => (made..recorded).contains(&at),
-            Fault::DroppedEvents | Fault::ExpiredWatches | Fault::ServersRestarted => at < recorded,
-            Fault::ReplyLost | Fault::Reply(_) | Fault::StaleWatches => false,
-        }
+/// A hook that deletes itself runs again if nobody was there to see it finish. Judged by the writes of this very run
+/// up to the fault, since the nth status write does not always fall in the same place.
+fn may_miss_fleeting(so_far: &[Request], fault: Fault) -> bool {
+    let made = so_far.iter().position(|write| write.path.ends_with(FLEETING));
+    let is_success = |write: &Request| write.path.contains("/secrets/") && write.status == Some(200);
+    let is_recorded = made.is_some_and(|made| so_far[made..].iter().any(is_success));
+    match fault {
+        Fault::KilledBefore | Fault::KilledAfter => made.is_some() && !is_recorded,
+        Fault::DroppedEvents | Fault::ExpiredWatches | Fault::ServersRestarted => !is_recorded,
+        Fault::ReplyLost | Fault::Reply(_) | Fault::StaleWatches => false,
     }
 }
 
@@ -174,6 +172,7 @@ pub fn faulty(world: &World, scenario: &Scenario, reference: &Reference, at: usi
         (!injected.hits().is_empty() || (!is_last_event && has_ended(scenario, world, &web))).then_some(())
     });
     let has_struck = !injected.hits().is_empty();
+    let may_miss_fleeting = may_miss_fleeting(&world.writes(), fault);
     match fault {
         Fault::KilledBefore | Fault::KilledAfter => world.operator.restart(),
         Fault::StaleWatches => world.proxy.delay_watches(Duration::from_millis(400)),
@@ -191,7 +190,7 @@ pub fn faulty(world: &World, scenario: &Scenario, reference: &Reference, at: usi
         if end == reference.end { Ok(()) } else { Err(format!("{end}\ninstead of\n{}", reference.end)) }
     });
     let mut runs = hook_runs(world);
-    if reference.may_miss_fleeting(at, fault) && runs.get(FLEETING) == Some(&2) {
+    if may_miss_fleeting && runs.get(FLEETING) == Some(&2) {
         runs.insert(FLEETING.into(), 1);
     }
     assert_eq!(runs, reference.hook_runs, "hooks ran another number of times");
